@@ -1,0 +1,72 @@
+// Package chunk keeps one host's checksummed, immutable chunks and reads ranges of them.
+//
+// A chunk's file is its data, then a CRC-32C for each block of the data, then a
+// footer. No byte is returned before its block's checksum has matched. Chunks
+// are scratch: they are never synced, and the page cache is their memory tier.
+package chunk
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+)
+
+// ID names a chunk. The zero ID names none.
+type ID string
+
+// ErrCorrupt marks a chunk that does not hold what was written.
+var ErrCorrupt = errors.New("corrupt chunk")
+
+const (
+	blockSize = 16 << 10
+	sumSize   = 4
+	// The footer is the data's length, then magic, which ends in the format's version.
+	magic      = "gomrchk\x01"
+	footerSize = 8 + len(magic)
+)
+
+func checksum(sum uint32, data []byte) uint32 {
+	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), data)
+}
+
+// Store is a folder of chunks. It is safe for concurrent use.
+type Store struct {
+	dir string
+}
+
+// OpenStore returns the store in dir, which it makes if need be.
+func OpenStore(dir string) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return &Store{dir: dir}, nil
+}
+
+// Create starts a new chunk.
+func (s *Store) Create() (*Writer, error) {
+	id := ID(rand.Text())
+	file, err := os.OpenFile(filepath.Join(s.dir, string(id)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{id: id, file: file}, nil
+}
+
+// Remove deletes a chunk. Readers that have it open can still read it.
+func (s *Store) Remove(id ID) error {
+	path, err := s.path(id)
+	if err != nil {
+		return err
+	}
+	return os.Remove(path)
+}
+
+func (s *Store) path(id ID) (string, error) {
+	if !filepath.IsLocal(string(id)) {
+		return "", fmt.Errorf("%q is not a chunk's id", id)
+	}
+	return filepath.Join(s.dir, string(id)), nil
+}

@@ -1,0 +1,58 @@
+// Package dfs defines the file system that jobs read and write. Package
+// dfstest holds the suite that every implementation must pass.
+package dfs
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// FileSystem is a tree of files named by absolute, slash-separated paths. It
+// is safe for concurrent use. Its errors name the path, and match
+// [fs.ErrNotExist] and [fs.ErrExist] where those are the cause.
+type FileSystem interface {
+	// Stat describes what path names, following links.
+	Stat(ctx context.Context, path string) (Info, error)
+	// List describes a folder's entries in order of name, following links. A
+	// link that leads nowhere is listed with [fs.ModeSymlink].
+	List(ctx context.Context, dir string) ([]Info, error)
+	// Open opens a file for reading.
+	Open(ctx context.Context, path string) (File, error)
+	// Create starts a new file, with any missing parents. The path must not exist.
+	Create(ctx context.Context, path string) (Writer, error)
+	// MkdirAll makes a folder and any missing parents.
+	MkdirAll(ctx context.Context, dir string) error
+	// Rename moves a file or folder in one step. It never replaces anything.
+	Rename(ctx context.Context, from, to string) error
+	// RemoveAll removes path and all beneath it. A missing path is no error.
+	RemoveAll(ctx context.Context, path string) error
+	// SyncDir makes a folder's list of names durable.
+	SyncDir(ctx context.Context, dir string) error
+}
+
+// Info describes a file or folder.
+type Info struct {
+	Name    string // the last element of its path
+	Size    int64
+	Mode    fs.FileMode
+	ModTime time.Time
+}
+
+// File is a file that is open for reading.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	// Stat describes the open file as it is now.
+	Stat() (Info, error)
+}
+
+// Writer is a file being written. It ends in Commit or Discard.
+type Writer interface {
+	io.Writer
+	// Commit makes the file's bytes durable, and closes it.
+	Commit() error
+	// Discard removes the file. After a Commit that succeeded it does nothing.
+	Discard()
+}

@@ -1,0 +1,122 @@
+// Package streaming runs one attempt at one task, from its input to its output.
+//
+// It is handed its file system, chunk store and folder, and knows no scheduler.
+// An attempt writes only scratch chunks and files under its own OutputDir, so a
+// failed one leaves nothing that a reader would open.
+package streaming
+
+import (
+	"gomr/conf"
+	"gomr/dfs"
+	"gomr/dfs/chunk"
+	"gomr/streaming/input"
+	"gomr/streaming/proc"
+)
+
+// Phase is the half of a job that a task belongs to.
+type Phase uint8
+
+// The phases, in the order in which they run.
+const (
+	Map Phase = iota
+	Reduce
+)
+
+func (p Phase) String() string {
+	if p == Map {
+		return "map"
+	}
+	return "reduce"
+}
+
+// Job is what all attempts of one job share.
+type Job struct {
+	conf.Job
+	// ID is the middle of Hadoop's job, task and attempt ids: "local123_0001".
+	ID string
+	// Splits is the number of splits, which users know as map tasks.
+	Splits int
+}
+
+// Attempt is one try at one task.
+//
+// A map task is a run of consecutive splits, so that small files share the cost
+// of scheduling and sorting. Each split still has a mapper of its own.
+type Attempt struct {
+	Phase Phase
+	// Index is the number of the first of Splits, or the reducer's partition.
+	Index int
+	// Try counts the task's attempts from 0.
+	Try    int
+	Splits []input.Split
+	// OutputDir is where the attempt may write files. It need not exist.
+	OutputDir string
+}
+
+// Host is what an attempt may use of the machine that it runs on.
+type Host struct {
+	Files  dfs.FileSystem
+	Chunks *chunk.Store
+	// MapOutputs are the winning maps' chunks in order of split, for reducers.
+	MapOutputs []chunk.ID
+	Folder     Folder
+	// Environ is the environment that programs inherit.
+	Environ []string
+	// Memory, at least [MinMemory], and OpenFiles bound this attempt alone.
+	Memory    int64
+	OpenFiles int
+	// Groups hears of every process group that the attempt starts.
+	Groups proc.Groups
+}
+
+// MinMemory is the least memory that an attempt can work in.
+const MinMemory = 16 << 20
+
+// Folder is the private place in which one task's programs run.
+type Folder interface {
+	// Fresh returns the folders as new, whatever an earlier program did to them.
+	Fresh() (Dirs, error)
+}
+
+// Dirs are the absolute paths of a task's folders.
+type Dirs struct {
+	Work string // holds the shipped files and nothing else
+	Temp string // empty
+	Side string // empty; what programs leave here joins the job's output
+}
+
+// Observer follows a running attempt. Its methods may be called from any
+// goroutine and often, and must not keep their arguments.
+type Observer interface {
+	// Progress gives the share of the attempt's input read so far, from 0 to 1.
+	Progress(share float64)
+	// Status gives the text of a program's latest status line.
+	Status(text string)
+	// Stderr gives whole lines of the programs' stderr, but for reporter
+	// lines: the first MiB as it comes, and the last MiB at the attempt's end.
+	Stderr(lines []byte)
+}
+
+// Result is what a successful attempt leaves.
+type Result struct {
+	// Chunk holds the sorted output of a map that feeds reducers.
+	Chunk chunk.ID
+	// Files are durable, under the attempt's OutputDir.
+	Files    []OutputFile
+	Counters Counters
+	// HeavyKeys are a reducer's most frequent keys, the heaviest first.
+	HeavyKeys []KeyCount
+	Warnings  []string
+}
+
+// OutputFile is a file or an empty folder that is to join the job's output.
+type OutputFile struct {
+	Path string // where it is
+	Name string // its place in the output folder, relative and local
+}
+
+// KeyCount is a key, as text and perhaps shortened, and its number of records.
+type KeyCount struct {
+	Key     string
+	Records int64
+}

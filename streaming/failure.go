@@ -1,0 +1,22 @@
+package streaming
+
+// Failure says why an attempt failed, as plain data that survives the wire.
+// Its texts may hold any bytes of the user's: escape them for a terminal.
+type Failure struct {
+	// Index is the split or partition that was being worked on.
+	Index int
+	// Cause is the first thing that went wrong: "`m.py` exited with status 1".
+	Cause string
+	// Permanent is set where another attempt would meet the same end.
+	Permanent bool
+	// Input is the place in the input, if known: "a.log, at or before line 12".
+	Input string
+	// Stderr is the last few lines that the program wrote there.
+	Stderr string
+	// Hints are ways out, a sentence each.
+	Hints []string
+	// Replay, if known, is a shell command that gives the program the same input.
+	Replay string
+}
+
+func (f *Failure) Error() string { return f.Cause }

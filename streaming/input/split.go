@@ -1,0 +1,31 @@
+// Package input turns a job's paths into splits, and a split into records.
+//
+// Splits depend only on the job and its files, never on the machine, and
+// between them they give every record exactly once.
+package input
+
+import "time"
+
+// Split is the input of one mapper: one piece, or for CombineTextInput several.
+type Split struct {
+	Pieces []Piece
+}
+
+// Piece is a range of one stored file. A record belongs to the piece in which it starts.
+type Piece struct {
+	Path          string // absolute
+	Start, Length int64
+	// Size and ModTime are the whole file's when the job was planned. Reading
+	// fails if they have changed.
+	Size    int64
+	ModTime time.Time
+}
+
+// Length returns the stored bytes that the split covers.
+func (s Split) Length() int64 {
+	var n int64
+	for _, piece := range s.Pieces {
+		n += piece.Length
+	}
+	return n
+}
