@@ -1,0 +1,74 @@
+# build, demo, test and install need only Go, make and a POSIX userland.
+# The other targets install what they need: into .tools/, or through apt.
+
+PREFIX ?= /usr/local
+BIN ?= bin
+PACKAGES ?= ./...
+
+GOLANGCI_LINT_VERSION := v2.15.0
+RUFF_VERSION := 0.17.8
+MYPY_VERSION := 2.5.0
+
+# A tool's path holds its version, so a new version is installed when it is named.
+GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+VENV := .tools/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
+HADOOP := .tools/hadoop/mapred-streaming
+
+export CGO_ENABLED := 0
+
+.PHONY: build demo test test-all lint lint-go lint-python bench install clean
+
+build:
+	go build -trimpath -o "$(BIN)/" ./cmd/gomr ./cmd/gomr-streaming
+
+demo: build
+	rm -rf "$(BIN)/demo"
+	"$(BIN)/gomr-streaming" -files examples/wordcount/words.awk,examples/wordcount/sum.awk \
+		-input README.md -input docs -output "$(BIN)/demo" -mapper words.awk -reducer sum.awk
+	@echo "The most frequent words in README.md and docs/:"
+	@LC_ALL=C sort -k2,2nr -k1,1 "$(BIN)/demo/part-00000" | sed -n 1,10p
+
+# Go's test cache cannot see what the built binary depends on, hence -count=1.
+test:
+	go test -count=1 $(PACKAGES)
+
+test-all: $(HADOOP)
+	.ci/need python3 util-linux mount
+	go test -count=1 -tags full $(PACKAGES)
+
+lint: lint-go lint-python
+
+lint-go: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run $(PACKAGES)
+	GOOS=darwin go vet -tags full $(PACKAGES)
+
+lint-python: $(VENV)/installed
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check bench
+	$(VENV)/bin/mypy --strict bench
+
+# BENCH_FLAGS go to both scripts: make bench BENCH_FLAGS='--scale 0.1'
+bench: build $(HADOOP)
+	.ci/need python3 dict-gcide mawk parallel time
+	bench/bench.py --floor --peer "hadoop='$(CURDIR)/$(HADOOP)'" $(BENCH_FLAGS) -- "$(BIN)/gomr-streaming"
+	bench/limits.py $(BENCH_FLAGS) -- "$(BIN)/gomr-streaming"
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 "$(BIN)/gomr" "$(BIN)/gomr-streaming" "$(DESTDIR)$(PREFIX)/bin"
+
+clean:
+	rm -rf bin .tools
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(VENV)/installed:
+	python3 -c 'import ensurepip' 2>/dev/null || .ci/need python3 python3-venv
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check ruff==$(RUFF_VERSION) mypy==$(MYPY_VERSION)
+	touch $@
+
+$(HADOOP): $(wildcard bench/hadoop/*)
+	command -v mvn >/dev/null || .ci/need maven
+	bench/hadoop/install $(@D)
