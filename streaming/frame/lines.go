@@ -14,7 +14,7 @@ const (
 	blockSize = 64
 	// shortLine is the mean length below which a call to bytes.IndexByte for
 	// each line costs more than marking every byte. See BenchmarkDecodeLines.
-	shortLine = 32
+	shortLine = 24
 )
 
 // lineScanner reads lines that end in LF or CRLF.
