@@ -11,7 +11,9 @@ type Split struct {
 	Pieces []Piece
 }
 
-// Piece is a range of one stored file. A record belongs to the piece in which it starts.
+// Piece is a range of one stored file. A record belongs to the piece in which
+// it starts. Plain lines can be cut anywhere, and other records only where
+// [Plan] cuts them.
 type Piece struct {
 	Path          string // absolute
 	Start, Length int64

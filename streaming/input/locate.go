@@ -1,0 +1,119 @@
+package input
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math"
+
+	"gomr/conf"
+	"gomr/dfs"
+)
+
+// noLimit admits any record that a job can have read.
+const noLimit = math.MaxInt32 - 2*blockSize
+
+// Place is where a record lies.
+type Place struct {
+	Path string
+	// Line is the line of the whole file on which the record starts, counted
+	// from 1, or 0 if that is unknown.
+	Line int64
+	// Start and End are the offsets of the bytes from the piece's first record
+	// through this one, in a plain text file. Otherwise both are 0.
+	Start, End int64
+}
+
+// Locate finds a split's Nth record, counted from 1, or as much as can be told
+// of it. It reads the file from its start, so it is for failures only.
+func Locate(ctx context.Context, files dfs.FileSystem, in conf.Input, split Split, record int64) Place {
+	var place Place
+	for _, piece := range split.Pieces {
+		place = Place{Path: piece.Path}
+		if record < 1 || isSequence(in) {
+			break
+		}
+		found, err := findRecord(ctx, files, in, piece, record)
+		if errors.Is(err, io.EOF) {
+			record -= found.count
+			continue
+		}
+		if err == nil {
+			place.Line = lineAt(ctx, files, piece, found.start)
+			if codecOf(in, piece.Path) == conf.Uncompressed {
+				place.Start, place.End = found.first, found.end
+			}
+		}
+		break
+	}
+	return place
+}
+
+// span describes the first records of a piece.
+type span struct {
+	count      int64
+	first      int64 // the offset of the first record
+	start, end int64 // the offsets of the last
+}
+
+// findRecord passes a piece's first n records, or returns [io.EOF] if it has fewer.
+func findRecord(ctx context.Context, files dfs.FileSystem, in conf.Input, piece Piece, n int64) (span, error) {
+	p, err := openPiece(ctx, files, in, piece, noLimit)
+	if err != nil {
+		return span{}, err
+	}
+	defer func() { _ = p.close() }()
+	var s span
+	for ; s.count < n; s.count++ {
+		if s.start, err = p.passRecord(); err != nil {
+			return s, err
+		}
+		if s.count == 0 {
+			s.first = s.start
+		}
+	}
+	s.end = p.w.offset
+	return s, nil
+}
+
+// passRecord moves past one record of text, and returns where it started.
+func (p *pieceReader) passRecord() (int64, error) {
+	if p.xml != nil {
+		record, err := p.xml.next()
+		return p.w.offset - int64(len(record)), err
+	}
+	for {
+		if _, offset, ok := p.lines.take(); ok {
+			return offset, nil
+		}
+		if err := p.lines.more(); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// lineAt returns the number of the line that holds a byte of the file's text, or 0.
+func lineAt(ctx context.Context, files dfs.FileSystem, piece Piece, offset int64) int64 {
+	// The lines that start at or before the byte are the records of a piece that ends with it.
+	piece.Start, piece.Length = 0, offset+1
+	p, err := openPiece(ctx, files, conf.Input{}, piece, noLimit)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = p.close() }()
+	p.lines.end = piece.Length
+	var line int64
+	for p.w.offset <= offset {
+		if block := p.lines.takeBlock(); len(block) > 0 {
+			line += int64(bytes.Count(block, p.lines.lf.mark))
+			continue
+		}
+		before := p.w.offset
+		if p.lines.skipLine(piece.Length) != nil || p.w.offset == before {
+			return 0
+		}
+		line++
+	}
+	return line
+}
