@@ -1,0 +1,137 @@
+package chunk
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+)
+
+// Chunk is a chunk that is open for reading.
+type Chunk struct {
+	file *os.File
+	size int64
+}
+
+// Open opens a committed chunk.
+func (s *Store) Open(id ID) (*Chunk, error) {
+	path, err := s.path(id)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	c := &Chunk{file: file}
+	if err := c.readFooter(); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Chunk) readFooter() error {
+	info, err := c.file.Stat()
+	if err != nil {
+		return err
+	}
+	var footer [footerSize]byte
+	if err := c.readStored(footer[:], max(0, info.Size()-int64(footerSize))); err != nil {
+		return err
+	}
+	c.size = int64(binary.LittleEndian.Uint64(footer[:]))
+	if string(footer[8:]) != magic || c.size < 0 || c.size+blocksIn(c.size)*sumSize+int64(footerSize) != info.Size() {
+		return c.corrupt("its footer is damaged")
+	}
+	return nil
+}
+
+func blocksIn(size int64) int64 { return (size + blockSize - 1) / blockSize }
+
+func (c *Chunk) readStored(p []byte, offset int64) error {
+	_, err := c.file.ReadAt(p, offset)
+	if errors.Is(err, io.EOF) {
+		return c.corrupt("it is cut short")
+	}
+	return err
+}
+
+func (c *Chunk) corrupt(reason string) error {
+	return fmt.Errorf("%w %s: %s", ErrCorrupt, c.file.Name(), reason)
+}
+
+// Size returns the length of the chunk's data.
+func (c *Chunk) Size() int64 { return c.size }
+
+// Close ends all of the chunk's ranges.
+func (c *Chunk) Close() error { return c.file.Close() }
+
+// Range returns a reader of length bytes from offset.
+func (c *Chunk) Range(offset, length int64) (io.Reader, error) {
+	if offset < 0 || length < 0 || length > c.size-offset {
+		return nil, c.corrupt(fmt.Sprintf("it has no %d bytes at %d", length, offset))
+	}
+	first := offset / blockSize
+	sums := make([]byte, (blocksIn(offset+length)-first)*sumSize)
+	if err := c.readStored(sums, c.size+first*sumSize); err != nil {
+		return nil, err
+	}
+	return &rangeReader{chunk: c, offset: offset, end: offset + length, sums: sums}, nil
+}
+
+type rangeReader struct {
+	chunk       *Chunk
+	offset, end int64  // of what has not been fetched
+	sums        []byte // from the block that holds offset
+	fetched     []byte // checked, and not yet returned
+	block       []byte // backs fetched
+}
+
+func (r *rangeReader) Read(p []byte) (int, error) {
+	if len(r.fetched) == 0 {
+		if r.offset == r.end {
+			return 0, io.EOF
+		}
+		// Blocks are checked whole. The caller's buffer takes them where it can.
+		buffer, direct := p, len(p) >= blockSize
+		if !direct {
+			if r.block == nil {
+				r.block = make([]byte, min(blockSize, r.chunk.size))
+			}
+			buffer = r.block
+		}
+		data, err := r.fetch(buffer)
+		if err != nil {
+			return 0, err
+		}
+		if direct && &data[0] == &p[0] {
+			return len(data), nil
+		}
+		r.fetched = data
+	}
+	n := copy(p, r.fetched)
+	r.fetched = r.fetched[n:]
+	return n, nil
+}
+
+// fetch reads and checks as many blocks as fit in buffer, at least one, and
+// returns the part of them that lies in the range.
+func (r *rangeReader) fetch(buffer []byte) ([]byte, error) {
+	start := r.offset - r.offset%blockSize
+	blocks := min(max(1, int64(len(buffer))/blockSize), blocksIn(r.end-start))
+	buffer = buffer[:min(blocks*blockSize, r.chunk.size-start)]
+	if err := r.chunk.readStored(buffer, start); err != nil {
+		return nil, err
+	}
+	for at := 0; at < len(buffer); at += blockSize {
+		if checksum(0, buffer[at:min(at+blockSize, len(buffer))]) != binary.LittleEndian.Uint32(r.sums) {
+			return nil, r.chunk.corrupt(fmt.Sprintf("the checksum is wrong at byte %d", start+int64(at)))
+		}
+		r.sums = r.sums[sumSize:]
+	}
+	data := buffer[r.offset-start : min(int64(len(buffer)), r.end-start)]
+	r.offset += int64(len(data))
+	return data, nil
+}

@@ -1,0 +1,194 @@
+// Package proc runs a user's program: it finds it, starts it in a process group
+// of its own, feeds it, watches it, kills what is left of it, and says what went wrong.
+//
+// One goroutine serves all three of a program's pipes, from inside
+// [Process.Read], so that a small task costs few wake-ups and no hand-overs.
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+	"time"
+)
+
+// Spec says how to run a program.
+type Spec struct {
+	Command
+	// Stdin returns the next bytes of input, which must stay valid until its
+	// next call, or [io.EOF]. Any other error ends the program and is Read's.
+	Stdin func() ([]byte, error)
+	// Stderr takes the program's stderr, in pieces of any size.
+	Stderr func([]byte)
+
+	// Timeout, unless 0, ends a program that shows no sign of life for so long.
+	Timeout time.Duration
+	// IgnoreExit makes any exit status a success.
+	IgnoreExit bool
+	// UnreadOK lets the program leave more than [UnreadLimit] of its input unread.
+	UnreadOK bool
+	Groups   Groups
+}
+
+// UnreadLimit is how many bytes of its input a program may leave unread.
+const UnreadLimit = 1 << 20
+
+// Process is a running program. It must be closed.
+type Process struct {
+	ctx    context.Context
+	spec   Spec
+	pid    int
+	forget func()
+
+	stdin, stdout, stderr pipe
+	// inbox is the program's own end of stdin. Holding it lets gomr count what
+	// the program left there, and means that no write meets a broken pipe.
+	inbox int
+	pace  pacer
+	watch watchdog
+
+	unsent []byte // taken from spec.Stdin
+	fed    int64  // bytes written to stdin
+	unread int64  // bytes of those that the program left, known once it is closed
+	// inputDone is set once spec.Stdin has ended.
+	inputDone bool
+
+	exited bool
+	status syscall.WaitStatus
+	err    error // what Read returns from now on
+}
+
+// Start starts a program. It is killed soon after ctx ends.
+func Start(ctx context.Context, spec Spec) (*Process, error) {
+	path, err := spec.find()
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{ctx: ctx, spec: spec, pace: pacer{nap: firstNap}}
+	childEnds, err := openPipes(&p.stdin, &p.stdout, &p.stderr)
+	if err != nil {
+		return nil, fmt.Errorf("making a program's pipes: %w", err)
+	}
+	p.pid, err = spec.start(path, childEnds)
+	p.inbox = int(childEnds[0])
+	for _, fd := range childEnds[1:] {
+		_ = syscall.Close(int(fd))
+	}
+	if err != nil {
+		p.closePipes()
+		return nil, err
+	}
+	p.forget = spec.Groups.Add(p.pid)
+	return p, nil
+}
+
+// Read reads the program's stdout. It returns [io.EOF] only once the program
+// has ended well and its input has been taken to the end. Otherwise the error
+// is the first cause: ctx's, Stdin's, or an [*ExitError], [*TimeoutError] or [*UnreadError].
+func (p *Process) Read(buffer []byte) (int, error) {
+	for p.err == nil {
+		var n int
+		if n, p.err = p.exchange(buffer); n > 0 {
+			return n, nil
+		}
+		if p.err == nil && p.stdout.closed() {
+			p.err = p.finish()
+		}
+	}
+	return 0, p.err
+}
+
+// Consumed returns, after Close, how many bytes of input the program read.
+func (p *Process) Consumed() int64 { return p.fed - p.unread }
+
+// Close kills whatever is left of the program and its group.
+func (p *Process) Close() {
+	if p.forget == nil {
+		return
+	}
+	_ = syscall.Kill(-p.pid, syscall.SIGKILL) // fails if nothing is left
+	if !p.exited {
+		_ = syscall.Kill(p.pid, syscall.SIGKILL) // it may have left its group
+		_ = p.reap(0)
+	}
+	p.unread = queuedBytes(p.inbox)
+	p.closePipes()
+	p.forget()
+	p.forget = nil
+}
+
+func (p *Process) closePipes() {
+	_ = syscall.Close(p.inbox)
+	p.stdin.close()
+	p.stdout.close()
+	p.stderr.close()
+}
+
+// stderrGrace is how long a program's children may go on writing to stderr
+// after it has exited.
+const stderrGrace = time.Second
+
+// finish follows a program from the end of its stdout, and returns Read's last word.
+func (p *Process) finish() error {
+	var exitedAt time.Time
+	for {
+		if err := p.reap(syscall.WNOHANG); err != nil {
+			return err
+		}
+		if p.exited && exitedAt.IsZero() {
+			exitedAt = time.Now()
+			p.stdin.close()
+		}
+		if p.exited && (p.stderr.closed() || time.Since(exitedAt) > stderrGrace) {
+			break
+		}
+		if _, err := p.exchange(nil); err != nil {
+			return err
+		}
+	}
+	p.Close()
+	if p.failed() {
+		return &ExitError{p.status}
+	}
+	return p.skipInput()
+}
+
+func (p *Process) failed() bool {
+	return p.exited && !p.spec.IgnoreExit && (p.status.Signaled() || p.status.ExitStatus() != 0)
+}
+
+func (p *Process) reap(options int) error {
+	for !p.exited {
+		pid, err := syscall.Wait4(p.pid, &p.status, options, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("waiting for a program: %w", err)
+		}
+		if p.exited = pid == p.pid; !p.exited {
+			break
+		}
+	}
+	return nil
+}
+
+// skipInput takes the input that the program left to its end, since damage
+// there must fail the attempt too.
+func (p *Process) skipInput() error {
+	for unread := p.unread + int64(len(p.unsent)); p.ctx.Err() == nil; {
+		if unread > UnreadLimit && !p.spec.UnreadOK {
+			return &UnreadError{}
+		}
+		if p.inputDone {
+			return io.EOF
+		}
+		block, err := p.spec.Stdin()
+		if p.inputDone = errors.Is(err, io.EOF); err != nil && !p.inputDone {
+			return err
+		}
+		unread += int64(len(block))
+	}
+	return p.ctx.Err()
+}

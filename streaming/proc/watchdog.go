@@ -1,0 +1,91 @@
+package proc
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/shirou/gopsutil/v3/process"
+)
+
+// watchdog times a program whose pipes are quiet. CPU time and I/O of the
+// program or its descendants count as signs of life.
+type watchdog struct {
+	quietSince, sampledAt time.Time
+	last                  activity
+}
+
+type activity struct {
+	cpu time.Duration
+	io  uint64 // calls that read or wrote
+}
+
+const (
+	samplesPerTimeout = 4
+	// An idle runtime's timers use less than one part in idleCPU of a core.
+	idleCPU = 100
+)
+
+func (w *watchdog) reset() { *w = watchdog{} }
+
+// expired is called while the pipes are quiet. Past the timeout it kills the
+// program's processes.
+func (w *watchdog) expired(pid int, timeout time.Duration) bool {
+	if timeout == 0 {
+		return false
+	}
+	now := time.Now()
+	if w.quietSince.IsZero() {
+		w.quietSince, w.sampledAt = now, now
+	}
+	elapsed := now.Sub(w.sampledAt)
+	if elapsed < timeout/samplesPerTimeout {
+		return false
+	}
+	family := familyOf(pid)
+	current := activityOf(family)
+	// The sums also fall, when a busy child ends.
+	if current.io != w.last.io || (current.cpu-w.last.cpu).Abs() > elapsed/idleCPU {
+		w.quietSince = now
+	}
+	w.last, w.sampledAt = current, now
+	if now.Sub(w.quietSince) < timeout {
+		return false
+	}
+	for _, member := range family {
+		_ = syscall.Kill(int(member.Pid), syscall.SIGKILL)
+	}
+	return true
+}
+
+// familyOf returns a leader's process group with all its descendants.
+func familyOf(leader int) []*process.Process {
+	pids, _ := process.Pids() // with none, only the pipes show life
+	var family []*process.Process
+	children := map[int32][]*process.Process{}
+	for _, pid := range pids {
+		p := &process.Process{Pid: pid}
+		if group, err := syscall.Getpgid(int(pid)); int(pid) == leader || err == nil && group == leader {
+			family = append(family, p)
+		} else if parent, err := p.Ppid(); err == nil {
+			children[parent] = append(children[parent], p)
+		}
+	}
+	for i := 0; i < len(family); i++ {
+		family = append(family, children[family[i].Pid]...)
+	}
+	return family
+}
+
+// activityOf sums the figures that the system gives.
+func activityOf(family []*process.Process) activity {
+	var sum activity
+	for _, p := range family {
+		if times, err := p.Times(); err == nil {
+			sum.cpu += time.Duration((times.User + times.System) * float64(time.Second))
+		}
+		if counters, err := p.IOCounters(); err == nil {
+			sum.io += counters.ReadCount + counters.WriteCount
+		}
+	}
+	return sum
+}
