@@ -1,0 +1,217 @@
+package conf
+
+import (
+	"math"
+	"strings"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const (
+	// maxReducers keeps the names of parts to five digits.
+	maxReducers        = 100_000
+	defaultRecordLimit = 256 << 20
+	maxRecordLimit     = 1 << 30
+)
+
+// job returns the job that the properties describe, or their first fault.
+func (p *properties) job() (*Job, error) {
+	p.checkCluster()
+	p.refuseJavaHooks()
+	p.checkOwnNames()
+
+	const longestTimeout = int64(math.MaxInt64 / time.Millisecond)
+	timeout := p.number("mapreduce.task.timeout", 600_000, -1, math.MaxInt64)
+	job := &Job{
+		Name:           p.text(propJobName, "streamjob"),
+		Dir:            p.from.dir,
+		Input:          p.input(),
+		Output:         p.output(),
+		Reducers:       p.count(propReducers, 1, 0, maxReducers),
+		Timeout:        time.Duration(min(max(timeout, 0), longestTimeout)) * time.Millisecond,
+		IgnoreExit:     !p.boolean("stream.non.zero.exit.is.failure", true),
+		UnreadOK:       p.boolean(propUnreadOK, false),
+		RecordLimit:    int(p.size(propRecordLimit, defaultRecordLimit, 1, maxRecordLimit)),
+		ReporterPrefix: p.text("stream.stderr.reporter.prefix", "reporter:"),
+		Files:          p.shippedFiles(),
+	}
+	job.Map = p.mapper(job.Input.Format)
+	if job.Reducers > 0 {
+		job.Reduce = p.reducer()
+		job.Combine = p.combiner(job.Map, job.Reduce)
+	}
+	p.setShuffle(job)
+	p.setOutputTypes(job)
+	job.Env, job.ForcedEnv = p.environment(job), p.forcedEnvironment()
+	if p.err != nil {
+		return nil, p.err
+	}
+	shipNamedFiles(job, p.from, p.warnings)
+	return job, nil
+}
+
+// checkCluster looks at the settings that would send Hadoop elsewhere. Another
+// file system would change what every plain path means, and so is refused.
+func (p *properties) checkCluster() {
+	if system := p.word(propDefaultFS); system != "" && system != "local" {
+		scheme, _ := cutScheme(system)
+		if _, err := localPath(system); err != nil || scheme != "file" {
+			p.refuse(propDefaultFS, "gomr cannot reach the file system %q; give -fs file:/// to use this machine's files", system)
+		}
+	}
+	const tracker = "mapreduce.jobtracker.address"
+	if address := p.word(tracker); address != "" && !strings.EqualFold(address, "local") {
+		p.warn(tracker, "%q is ignored: the job runs on this machine", address)
+	}
+}
+
+// checkOwnNames catches slips in gomr's own properties. Any other name may be
+// one that the job's programs read.
+func (p *properties) checkOwnNames() {
+	own := []string{propUnreadOK, propRecordLimit, propUnpackLimit}
+	for _, name := range p.names() {
+		if !strings.HasPrefix(name, "gomr.") || strings.HasPrefix(name, cmdenvPrefix) {
+			continue
+		}
+		switch near, ok := nearest(name, own); {
+		case !ok:
+			p.warn(name, "gomr has no such property; it has %s", strings.Join(own, ", "))
+		case near != name:
+			p.warn(name, "gomr has no such property; did you mean %s?", near)
+		}
+	}
+}
+
+func (p *properties) input() Input {
+	const prefix = "mapreduce.input.fileinputformat."
+	in := Input{
+		Patterns:      p.inputPatterns(),
+		Format:        p.inputFormat(),
+		Delimiter:     p.text("textinputformat.record.delimiter", ""),
+		MaxLineLength: p.count("mapreduce.input.linerecordreader.line.maxlength", 0, 1, math.MaxInt32),
+		KeySeparator:  p.keySeparator(),
+		LinesPerSplit: p.count("mapreduce.input.lineinputformat.linespermap", 1, 1, math.MaxInt32),
+		MinSplitSize:  p.size(prefix+"split.minsize", 0, 0, math.MaxInt64),
+	}
+
+	recursive := p.boolean(prefix+"input.dir.recursive", false)
+	skip := p.boolean(prefix+"input.dir.nonrecursive.ignore.subdirs", false)
+	switch {
+	case recursive:
+		in.Subfolders = ReadSubfolders
+	case skip:
+		in.Subfolders = SkipSubfolders
+	}
+
+	// Of Hadoop's formats only the combining one heeds the maximum, and fills
+	// its splits up to it.
+	blockSize := p.size("fs.local.block.size", 0, 1, math.MaxInt64)
+	maxSize := p.size(prefix+"split.maxsize", 0, 0, math.MaxInt64)
+	if in.Format == CombineTextInput {
+		in.SplitSize, in.MaxSplitSize = maxSize, maxSize
+	} else if blockSize > 0 {
+		in.SplitSize = max(blockSize, in.MinSplitSize)
+	}
+
+	if in.Format == XMLInput {
+		in.Begin, in.End = p.text(recordReaderPrefix+"begin", ""), p.text(recordReaderPrefix+"end", "")
+		if in.Begin == "" || in.End == "" {
+			p.refuse(propRecordReader, "StreamXmlRecordReader needs both marks, as in StreamXmlRecordReader,begin=<page>,end=</page>")
+		}
+		if slow := recordReaderPrefix + "slowmatch"; p.boolean(slow, false) {
+			p.refuse(slow, "gomr matches begin and end as plain text; leave out slowmatch=true")
+		}
+	}
+	return in
+}
+
+func (p *properties) inputPatterns() []string {
+	list := p.text(propInputDir, "")
+	if list == "" {
+		p.failf("the job has no input: give -input with a file, a folder or a glob")
+		return nil
+	}
+	patterns := splitPatterns(list)
+	for i, item := range patterns {
+		pattern, err := localPath(unescapeItem(item))
+		if err != nil {
+			p.refuse(propInputDir, "%q: %w", unescapeItem(item), err)
+		}
+		patterns[i] = pattern
+	}
+	return patterns
+}
+
+func (p *properties) inputFormat() InputFormat {
+	hasReader := p.has(propRecordReader)
+	otherwise := TextInput
+	if hasReader {
+		otherwise = XMLInput
+	}
+	format := chooseClass(p, propInputFormat, inputFormats, otherwise, "let the mapper parse the data, and read it with one of")
+	read := chooseClass(p, propRecordReader, recordReaders, KeyValueInput, "set -D textinputformat.record.delimiter, or use one of")
+	if format == XMLInput { // StreamInputFormat, which is whatever its reader is
+		return read
+	}
+	if hasReader {
+		p.warn(propRecordReader, "the reader is ignored, since %s names a format with its own", p.describe(propInputFormat))
+	}
+	return format
+}
+
+// keySeparator returns the one byte at which KeyValueTextInputFormat cuts: as in
+// Hadoop, the low byte of the first UTF-16 unit, which suits Latin-1 files.
+func (p *properties) keySeparator() byte {
+	const name = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
+	text := p.text(name, "\t")
+	separator := text[0]
+	if first, size := utf8.DecodeRuneInString(text); size > 1 {
+		separator = byte(utf16.AppendRune(nil, first)[0])
+	}
+	if len(text) > 1 {
+		p.warn(name, "the separator is one byte, so lines are cut at %q, not at %q", []byte{separator}, text)
+	}
+	return separator
+}
+
+func (p *properties) output() Output {
+	out := Output{
+		Separator:   p.text("mapreduce.output.textoutputformat.separator", "\t"),
+		Lazy:        p.word(propOutputFormat) == classLazyOutput,
+		MarkSuccess: p.boolean("mapreduce.fileoutputcommitter.marksuccessfuljobs", true),
+	}
+	dir := p.text(propOutputDir, "")
+	switch path, err := localPath(dir); {
+	case dir == "":
+		p.failf("the job has no output: give -output with a folder that does not exist yet")
+	case err != nil:
+		p.refuse(propOutputDir, "%q: %w", dir, err)
+	default:
+		out.Path = p.from.abs(path)
+	}
+
+	format := propOutputFormat
+	if out.Lazy {
+		format = propLazyFormat
+	}
+	out.Format = chooseClass(p, format, outputFormats, TextOutput, "have the program write its own files under $mapreduce_task_output_dir, or use one of")
+
+	const compressed = "mapreduce.output.fileoutputformat.compress"
+	if !p.boolean(compressed, false) {
+		return out
+	}
+	out.Codec = chooseClass(p, compressed+".codec", codecs, Deflate, "use one of")
+	if out.Format == SequenceOutput {
+		switch unit := p.word(compressed + ".type"); strings.ToUpper(unit) {
+		case "", "RECORD":
+		case "BLOCK":
+			out.CompressBlocks = true
+		case "NONE":
+			out.Codec = Uncompressed
+		default:
+			p.refuse(compressed+".type", "%q is not NONE, RECORD or BLOCK", unit)
+		}
+	}
+	return out
+}

@@ -1,0 +1,161 @@
+package conf
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+)
+
+// localPath returns the path on this machine that a plain path or a file: URI
+// names. As in Hadoop's paths, a % is only a %.
+func localPath(path string) (string, error) {
+	scheme, rest := cutScheme(path)
+	switch {
+	case path == "":
+		return "", errors.New("the path is empty")
+	case scheme == "":
+		return path, nil
+	case scheme != "file":
+		return "", fmt.Errorf("gomr cannot reach %s: paths; use a plain path or a file: URI on this machine", scheme)
+	}
+	if authority, ok := strings.CutPrefix(rest, "//"); ok {
+		host, tail, _ := strings.Cut(authority, "/")
+		if host != "" && !strings.EqualFold(host, "localhost") {
+			return "", fmt.Errorf("this names the host %q; a path on this machine starts with file:///", host)
+		}
+		return "/" + tail, nil
+	}
+	if !strings.HasPrefix(rest, "/") {
+		return "", errors.New("a file: URI holds an absolute path; leave out file: for a relative one")
+	}
+	return rest, nil
+}
+
+// cutScheme parts a URI's scheme, in lower case, from the rest. File names may
+// hold colons, so it takes a slash after the colon, or a well-known scheme.
+func cutScheme(path string) (scheme, rest string) {
+	scheme, rest, ok := strings.Cut(path, ":")
+	scheme = strings.ToLower(scheme)
+	if !ok || scheme == "" || scheme[0] < 'a' || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-.") != "" {
+		return "", path
+	}
+	switch scheme {
+	case "file", "hdfs", "s3", "s3a", "s3n", "gs", "gomr":
+		return scheme, rest
+	}
+	if strings.HasPrefix(rest, "/") {
+		return scheme, rest
+	}
+	return "", path
+}
+
+func (o origin) abs(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(o.dir, path)
+}
+
+// cause drops the operation and the path from an error whose caller names the file.
+func cause(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
+}
+
+// splitPatterns cuts a list at each comma that is neither in braces nor escaped.
+func splitPatterns(list string) []string {
+	var patterns []string
+	start, depth := 0, 0
+	for i := 0; i < len(list); i++ {
+		switch list[i] {
+		case '\\':
+			i++
+		case '{':
+			depth++
+		case '}':
+			depth = max(depth-1, 0)
+		case ',':
+			if depth == 0 {
+				patterns = append(patterns, list[start:i])
+				start = i + 1
+			}
+		}
+	}
+	return append(patterns, list[start:])
+}
+
+// escapeItem writes a pattern as Hadoop does in its list of input paths.
+func escapeItem(pattern string) string { return escape(pattern, `\,`) }
+
+func unescapeItem(item string) string {
+	if !strings.Contains(item, `\`) {
+		return item
+	}
+	return strings.NewReplacer(`\\`, `\`, `\,`, `,`).Replace(item)
+}
+
+// escape puts a backslash before each of the special bytes.
+func escape(text, special string) string {
+	var escaped strings.Builder
+	for i := range len(text) {
+		if strings.IndexByte(special, text[i]) >= 0 {
+			escaped.WriteByte('\\')
+		}
+		escaped.WriteByte(text[i])
+	}
+	return escaped.String()
+}
+
+// glob returns the absolute paths that a pattern without braces matches. A
+// malformed pattern matches nothing.
+func (o origin) glob(pattern string) []string {
+	literal := origin{dir: escape(o.dir, `\*?[`)}
+	matches, _ := filepath.Glob(literal.abs(strings.ReplaceAll(pattern, "[!", "[^")))
+	return matches
+}
+
+// expandBraces lists what each {a,b} of a pattern stands for, unless that takes
+// more than a few megabytes.
+func expandBraces(pattern string) (patterns []string, ok bool) {
+	budget := 4 << 20
+	for pending := []string{pattern}; len(pending) > 0; {
+		next := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		start, end, found := findBraces(next)
+		if !found {
+			patterns = append(patterns, next)
+			continue
+		}
+		for _, choice := range splitPatterns(next[start+1 : end]) {
+			if budget -= len(next); budget < 0 {
+				return nil, false
+			}
+			pending = append(pending, next[:start]+choice+next[end+1:])
+		}
+	}
+	return patterns, true
+}
+
+// findBraces locates the first outermost pair of braces.
+func findBraces(pattern string) (start, end int, ok bool) {
+	depth := 0
+	for i := 0; i < len(pattern); i++ {
+		switch c := pattern[i]; {
+		case c == '\\':
+			i++
+		case c == '{':
+			if depth++; depth == 1 {
+				start = i
+			}
+		case c == '}' && depth > 0:
+			if depth--; depth == 0 {
+				return start, i, true
+			}
+		}
+	}
+	return 0, 0, false
+}

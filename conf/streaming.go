@@ -1,0 +1,82 @@
+package conf
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// StreamingCommand is what a Hadoop Streaming command line asks for.
+type StreamingCommand struct {
+	// Job is nil when Help is set.
+	Job      *Job
+	Settings Settings
+	// Help is the text to print, in place of running a job, for -help and -info.
+	Help    string
+	Verbose bool
+	// Warnings are single lines about what is accepted but probably not meant.
+	Warnings []string
+}
+
+// ParseStreaming reads Hadoop Streaming's command line, without the program's
+// name. Relative paths start at dir, which is absolute, and environ is the
+// caller's NAME=VALUE list. It reads -conf files and checks shipped files, but
+// leaves it to the job to find its input and output. Every error is the user's.
+func ParseStreaming(args []string, dir string, environ []string) (*StreamingCommand, error) {
+	var warned warnings
+	line, err := parseCommandLine(args, &warned)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case line.has("info"):
+		return &StreamingCommand{Help: usage + moreUsage}, nil
+	case line.has("help"):
+		return &StreamingCommand{Help: usage}, nil
+	}
+
+	from := origin{dir: dir, environ: environ}
+	settings, err := layerSettings(line, from)
+	if err != nil {
+		return nil, err
+	}
+	props := newProperties(from, &warned)
+	if err := line.setProperties(props); err != nil {
+		return nil, err
+	}
+	job, err := props.job()
+	if err != nil {
+		return nil, err
+	}
+	return &StreamingCommand{Job: job, Settings: settings, Verbose: line.has("verbose"), Warnings: warned}, nil
+}
+
+// origin is the folder and the environment in which a command was typed.
+type origin struct {
+	dir     string
+	environ []string
+}
+
+func (o origin) getenv(name string) (value string, ok bool) {
+	for _, entry := range slices.Backward(o.environ) {
+		if key, value, _ := strings.Cut(entry, "="); key == name {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// maxWarnings keeps a generated file with one fault on every line from
+// burying the job's own messages.
+const maxWarnings = 50
+
+type warnings []string
+
+func (w *warnings) addf(format string, args ...any) {
+	if len(*w) == maxWarnings {
+		return
+	}
+	if text := fmt.Sprintf(format, args...); !slices.Contains(*w, text) {
+		*w = append(*w, text)
+	}
+}
