@@ -1,0 +1,41 @@
+package coordinator
+
+import (
+	"gomr/conf"
+	"gomr/streaming/input"
+)
+
+const (
+	// A group of splits holds at most groupBytes and groupSplits, and at most
+	// one in minGroups of all splits, so that there is still work for many slots.
+	groupBytes  = 1 << 20
+	groupSplits = 64
+	minGroups   = 64
+)
+
+// mapTask is a run of consecutive splits.
+type mapTask struct {
+	first  int // the number of its first split
+	splits []input.Split
+	bytes  int64
+}
+
+// groupSmallSplits makes map tasks of splits, so that small ones share the cost
+// of scheduling and sorting. The result depends on the input alone.
+func groupSmallSplits(splits []input.Split, format conf.InputFormat) []mapTask {
+	most := min(groupSplits, len(splits)/minGroups)
+	if format == conf.NLineInput {
+		most = 1 // its lines usually stand for heavy work
+	}
+	var tasks []mapTask
+	for first := 0; first < len(splits); {
+		end, bytes := first+1, splits[first].Length()
+		for end < len(splits) && end-first < most && bytes+splits[end].Length() <= groupBytes {
+			bytes += splits[end].Length()
+			end++
+		}
+		tasks = append(tasks, mapTask{first: first, splits: splits[first:end], bytes: bytes})
+		first = end
+	}
+	return tasks
+}

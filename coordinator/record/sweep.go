@@ -1,0 +1,138 @@
+package record
+
+import (
+	"context"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"gomr/dfs"
+)
+
+const (
+	maxAge     = 72 * time.Hour
+	maxRecords = 500
+	// Records with over largeLogs bytes of logs share maxLargeBytes between them.
+	largeLogs     = 256 << 10
+	maxLargeBytes = 512 << 20
+	// Logs outlast the bounds on count and size by readingTime, since their
+	// job's last message has just pointed to them.
+	readingTime = 10 * time.Minute
+	// retiresPerSweep bounds one sweep's work. Each run adds only one record,
+	// so a backlog still shrinks.
+	retiresPerSweep = 16
+)
+
+// Sweep removes the staging of jobs that were killed, and retires records that
+// are too old, too many or too large. Any number of sweeps and jobs may run at
+// once. What one sweep cannot do is left to the next.
+func Sweep(ctx context.Context, files dfs.FileSystem, home string, now time.Time) {
+	s := sweep{home: home, now: now, running: map[string]bool{}}
+	// A job is listed as running before it has a record, so list in the other order.
+	all := s.list(jobsDir)
+	for _, id := range s.list(runningDir) {
+		s.running[id] = !s.bury(ctx, files, id)
+	}
+	s.retireOldest(all)
+	s.retireLargest()
+}
+
+type sweep struct {
+	home    string
+	now     time.Time
+	running map[string]bool
+}
+
+// list returns the ids in one of the home's folders, oldest first.
+func (s *sweep) list(folder string) []string {
+	dir, err := os.Open(filepath.Join(s.home, folder))
+	if err != nil {
+		return nil
+	}
+	names, _ := dir.Readdirnames(0)
+	_ = dir.Close()
+	names = slices.DeleteFunc(names, func(name string) bool {
+		_, isID := startOf(name)
+		return !isID
+	})
+	slices.Sort(names)
+	return names
+}
+
+func (s *sweep) startedLongAgo(id string) bool {
+	started, _ := startOf(id)
+	return s.now.Sub(started) > maxAge
+}
+
+// bury clears up after a job if it is dead, and reports whether it did.
+func (s *sweep) bury(ctx context.Context, files dfs.FileSystem, id string) bool {
+	r := &Record{home: s.home, id: id}
+	// A job with no state yet may be about to take its lock, and one on another
+	// host that shares this home has a staging that only that host may see.
+	host, _ := os.Hostname()
+	if ours := r.load() == nil && r.contents.Host == host; !ours && !s.startedLongAgo(id) {
+		return false
+	}
+	if r.takeLock(0) != nil {
+		return false
+	}
+	// It may have ended in the usual way since it was listed.
+	if r.load() != nil || r.contents.State != Running {
+		return r.dropLock() == nil
+	}
+	// Whatever a record says, only a folder that is named for the job is removed.
+	if staging, err := url.Parse(r.contents.Staging); err == nil && strings.HasSuffix(staging.Path, "-"+id) {
+		if files.RemoveAll(ctx, staging.Path) != nil && !s.startedLongAgo(id) {
+			_ = r.lock.Close()
+			return false
+		}
+	}
+	return r.Finish(Killed, s.now) == nil
+}
+
+func (s *sweep) retireOldest(all []string) {
+	excess := len(all) - maxRecords
+	looked := 0
+	for place, id := range all {
+		if looked == retiresPerSweep || place >= excess && !s.startedLongAgo(id) {
+			return
+		}
+		if s.running[id] {
+			continue
+		}
+		looked++
+		r := &Record{home: s.home, id: id}
+		if r.load() != nil || s.now.Sub(r.contents.Ended) > maxAge || place < excess && !s.beingRead(r) {
+			s.retire(r)
+		}
+	}
+}
+
+func (s *sweep) retireLargest() {
+	var total int64
+	retired := 0
+	for _, id := range slices.Backward(s.list(largeDir)) {
+		r := &Record{home: s.home, id: id}
+		err := r.load()
+		total += r.contents.LogBytes
+		if err != nil || total > maxLargeBytes && !s.beingRead(r) {
+			s.retire(r)
+			if retired++; retired == retiresPerSweep {
+				return
+			}
+		}
+	}
+}
+
+func (s *sweep) beingRead(r *Record) bool {
+	return r.contents.LogBytes > 0 && s.now.Sub(r.contents.Ended) < readingTime
+}
+
+func (s *sweep) retire(r *Record) {
+	if os.RemoveAll(r.Dir()) == nil {
+		_ = os.Remove(filepath.Join(s.home, largeDir, r.id))
+	}
+}

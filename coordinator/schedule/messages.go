@@ -1,0 +1,86 @@
+package schedule
+
+import "gomr/streaming"
+
+// AgentID names an agent.
+type AgentID string
+
+// Task names a task by its place, from 0, among those of its phase.
+type Task struct {
+	Phase  streaming.Phase
+	Number int
+}
+
+// Attempt names one try, from 0, at a task.
+type Attempt struct {
+	Task
+	Try int
+}
+
+// Event is something that has happened.
+type Event interface{ event() }
+
+// AgentJoined offers an agent's slots, and the bytes that its programs may share.
+type AgentJoined struct {
+	Agent  AgentID
+	Slots  int
+	Memory int64
+}
+
+// Succeeded says that a running attempt has left its result.
+type Succeeded struct {
+	Attempt Attempt
+}
+
+// Failed says that a running attempt has failed.
+type Failed struct {
+	Attempt Attempt
+	// Cause is equal for failures that are alike.
+	Cause string
+	// Permanent is set where another attempt would meet the same end.
+	Permanent bool
+}
+
+// Shuffled says that the Shuffle action is done.
+type Shuffled struct{}
+
+func (AgentJoined) event() {}
+func (Succeeded) event()   {}
+func (Failed) event()      {}
+func (Shuffled) event()    {}
+
+// Action is something for the caller to do.
+type Action interface{ action() }
+
+// Start runs an attempt. Its end comes back as Succeeded or Failed.
+type Start struct {
+	Attempt Attempt
+	Agent   AgentID
+}
+
+// Shuffle tells the agents where the maps' outputs are. Its end comes back as Shuffled.
+type Shuffle struct{}
+
+// Commit publishes the output. Every task has succeeded, and no action follows.
+type Commit struct{}
+
+// Abort stops all attempts, because of the failure that Step was just given.
+// No action follows.
+type Abort struct {
+	Reason Reason
+}
+
+func (Start) action()   {}
+func (Shuffle) action() {}
+func (Commit) action()  {}
+func (Abort) action()   {}
+
+// Reason says why a failed task is not tried again.
+type Reason uint8
+
+// The reasons.
+const (
+	Permanent Reason = iota // another attempt would meet the same end
+	Exhausted               // the task has had all its attempts
+	Repeated                // it failed twice alike, and no task of its phase has succeeded
+)

@@ -1,0 +1,124 @@
+package coordinator
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gomr/streaming"
+)
+
+const (
+	maxHeavyKeys = 5
+	maxWarnings  = 20
+)
+
+// Counter names a counter.
+type Counter struct {
+	Group, Name string
+}
+
+// BuiltinCounters lists the counters that every [Report] has, in Hadoop's order.
+func BuiltinCounters() []Counter {
+	return []Counter{
+		{streaming.FrameworkGroup, streaming.MapInputRecords},
+		{streaming.FrameworkGroup, streaming.MapOutputRecords},
+		{streaming.FrameworkGroup, streaming.MapOutputBytes},
+		{streaming.FrameworkGroup, streaming.MapOutputStoredBytes},
+		{streaming.FrameworkGroup, streaming.LongLinesDropped},
+		{streaming.FrameworkGroup, streaming.CombineInputRecords},
+		{streaming.FrameworkGroup, streaming.CombineOutputRecords},
+		{streaming.FrameworkGroup, streaming.ReduceInputGroups},
+		{streaming.FrameworkGroup, streaming.ReduceShuffleBytes},
+		{streaming.FrameworkGroup, streaming.ReduceInputRecords},
+		{streaming.FrameworkGroup, streaming.ReduceOutputRecords},
+		{streaming.InputGroup, streaming.BytesRead},
+		{streaming.OutputGroup, streaming.BytesWritten},
+	}
+}
+
+// tally sums the winning attempts' results in bounded memory. What it keeps
+// does not depend on the order in which they come.
+type tally struct {
+	builtin, users  map[Counter]int64
+	droppedCounters bool
+	heavyKeys       []streaming.KeyCount
+	warnings        []string // sorted
+	droppedWarnings bool
+}
+
+func newTally() *tally {
+	t := &tally{builtin: map[Counter]int64{}, users: map[Counter]int64{}}
+	for _, counter := range BuiltinCounters() {
+		t.builtin[counter] = 0
+	}
+	return t
+}
+
+func (t *tally) add(result *streaming.Result) {
+	for group, counters := range result.Counters {
+		for name, n := range counters {
+			counter := Counter{group, name}
+			if _, isBuiltin := t.builtin[counter]; isBuiltin {
+				t.builtin[counter] += n
+			} else {
+				t.users[counter] += n
+			}
+		}
+	}
+	if len(t.users) > 2*streaming.MaxCounters {
+		t.trimCounters()
+	}
+
+	t.heavyKeys = append(t.heavyKeys, result.HeavyKeys...)
+	slices.SortFunc(t.heavyKeys, func(a, b streaming.KeyCount) int {
+		return cmp.Or(cmp.Compare(b.Records, a.Records), cmp.Compare(a.Key, b.Key))
+	})
+	t.heavyKeys = t.heavyKeys[:min(len(t.heavyKeys), maxHeavyKeys)]
+
+	for _, warning := range result.Warnings {
+		if place, known := slices.BinarySearch(t.warnings, warning); !known {
+			t.warnings = slices.Insert(t.warnings, place, warning)
+		}
+		if len(t.warnings) > maxWarnings {
+			t.warnings, t.droppedWarnings = t.warnings[:maxWarnings], true
+		}
+	}
+}
+
+// trimCounters keeps the users' counters that come first by name. One that is
+// dropped and comes back is dropped again, so those that remain are complete.
+func (t *tally) trimCounters() {
+	if len(t.users) <= streaming.MaxCounters {
+		return
+	}
+	names := make([]Counter, 0, len(t.users))
+	for counter := range t.users {
+		names = append(names, counter)
+	}
+	slices.SortFunc(names, func(a, b Counter) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
+	})
+	for _, counter := range names[streaming.MaxCounters:] {
+		delete(t.users, counter)
+	}
+	t.droppedCounters = true
+}
+
+func (t *tally) fill(report *Report) {
+	t.trimCounters()
+	report.Counters = streaming.Counters{}
+	for _, counters := range []map[Counter]int64{t.builtin, t.users} {
+		for counter, n := range counters {
+			report.Counters.Add(counter.Group, counter.Name, n)
+		}
+	}
+	report.HeavyKeys, report.Warnings, report.MoreWarnings = t.heavyKeys, t.warnings, t.droppedWarnings
+	if warning := tooManyCounters(); t.droppedCounters && !slices.Contains(report.Warnings, warning) {
+		report.Warnings = append(report.Warnings, warning)
+	}
+}
+
+func tooManyCounters() string {
+	return fmt.Sprintf("the job has more than %d counters; the others are ignored", streaming.MaxCounters)
+}
