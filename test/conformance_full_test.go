@@ -1,0 +1,7 @@
+//go:build full
+
+package test
+
+import "testing"
+
+func TestConformanceWithPython(t *testing.T) { runConformance(t, true) }

@@ -1,0 +1,62 @@
+// Package test runs the built gomr-streaming as its users do.
+//
+// Tests under the build tag "full" need more than a POSIX userland: python3,
+// Hadoop, or the right to mount a file system. `make test-all` provides those.
+package test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// binDir holds gomr and gomr-streaming, and is first in PATH.
+var binDir string
+
+func TestMain(m *testing.M) {
+	testscript.Main(suite{m}, map[string]func(){"detach": detach})
+}
+
+// suite builds the binaries once for all tests.
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
+	defer func() { _ = os.RemoveAll(binDir) }()
+	if err := setUp(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return s.M.Run()
+}
+
+func setUp() (err error) {
+	// The command line is parsed later, so it can still choose another seed.
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		if err := flag.Set("rapid.seed", "1"); err != nil {
+			return err
+		}
+	}
+	if binDir, err = os.MkdirTemp("", "gomr-test-"); err != nil {
+		return err
+	}
+	if out, err := exec.Command("make", "-C", "..", "build", "BIN="+binDir).CombinedOutput(); err != nil {
+		return fmt.Errorf("make build: %w\n%s", err, out)
+	}
+	return os.Setenv("PATH", binDir+string(filepath.ListSeparator)+os.Getenv("PATH"))
+}
+
+// detach is setsid(1), which POSIX lacks: it runs its arguments in a new session.
+func detach() {
+	_, err := syscall.Setsid()
+	if err == nil {
+		err = syscall.Exec(os.Args[1], os.Args[1:], os.Environ())
+	}
+	fmt.Fprintln(os.Stderr, "detach:", err)
+	os.Exit(1)
+}

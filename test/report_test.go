@@ -1,0 +1,93 @@
+package test
+
+import (
+	"strings"
+	"testing"
+)
+
+// controls matches what a terminal acts on: C0 but for tab and LF, DEL and C1.
+const controls = `[\x00-\x08\x0b-\x1f\x7f-\x{9f}]`
+
+func TestSummary(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("in", numbers(40_000))
+	r := s.succeeds(job("cat", "cat", "-numReduceTasks", "4")...)
+	r.wantWords(`40,000 records`, `\d ?m?s\b`, `\d [kK]i?B`)
+	r.wantNoWords(`(?i)skew|heav`, controls)
+	r.wantCounter(framework, "Reduce input groups", 40_000)
+}
+
+func TestSummaryShowsSkew(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("in", strings.Repeat("popular\x1b[2J\t1\n", 360_000)+numbers(40_000))
+	r := s.succeeds(job("cat", "wc -l", "-numReduceTasks", "4")...)
+	r.wantWords(`(?i)skew`, `popular.*(360,000|90%)`)
+	r.wantNoWords(controls)
+}
+
+func TestProgressIsPlainLinesOffATerminal(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("in", "a\n")
+	s.script("pause.sh", pause)
+	s.write("log", "")
+	wait := s.start(s.command("sh", append([]string{"-c", `exec gomr-streaming "$@" 2>log`, "sh"}, job("cat", "pause.sh paused")...)...))
+	s.awaitSignal("paused")
+	eventually(t, "the log shows the maps as done", func() bool { return strings.Contains(s.read("log"), "100%") })
+	s.resume("paused")
+	r := wait()
+	r.stderr = s.read("log")
+	r.wantStatus(0)
+	r.wantNoWords(controls)
+}
+
+func TestEscapesInAFailureStayText(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("in/name\x1b]0;title\a.log", "a\n")
+	s.script("loud.sh", `printf 'before\033[2J\302\233\rafter\n' >&2; exit 1`)
+	r := s.fails(exitFailed, job("loud.sh \x1b[1m", "cat")...)
+	r.wantWords(`before.*after`, `name.*title.*\.log`)
+	r.wantNoWords(controls)
+}
+
+func TestEscapesInASuccessStayText(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("in/data", "a\n")
+	s.write("in/_hidden\x1b[2J", "a\n")
+	s.script("loud.sh", `printf '%s\033[2Jafter%s\n' before '' reporter:status: '' reporter:counter:g, ,1 reporter:odd '' >&2`)
+	r := s.succeeds(job("loud.sh", "cat", "-D", "mapreduce.job.name=\x1b[2J")...)
+	r.wantWords(`before.*after`, `after=1`)
+	r.wantNoWords(controls)
+}
+
+func TestStderrFlood(t *testing.T) {
+	t.Parallel()
+	for name, flood := range map[string]string{
+		"lines":    `yes 'the same complaint, again and again'`,
+		"one line": `yes 'the same complaint, again and again' | tr -d '\n'`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			s.write("in", "a\t1\n")
+			s.script("flood.sh", `exec 3>&1 >&2
+				echo first words
+				`+flood+` | head -c 25000000; echo
+				echo reporter:counter:job,amid the flood,1
+				`+flood+` | head -c 25000000; echo
+				echo last words
+				cat >&3`)
+			r := s.succeeds(job("flood.sh", "cat")...)
+			s.wantOutput("a\t1\n")
+			r.wantWords(`first words`, `last words`)
+			r.wantCounter("job", "amid the flood", 1)
+			if len(r.stderr) > 4<<20 {
+				t.Errorf("%d bytes of stderr, of which the first and last MiB were to be kept", len(r.stderr))
+			}
+		})
+	}
+}
