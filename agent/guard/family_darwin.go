@@ -1,0 +1,21 @@
+package guard
+
+import "syscall"
+
+// family is empty here: macOS gives orphans to launchd, so what the worker
+// leaves falls to the janitor.
+type family struct{}
+
+func adoptOrphans() family { return family{} }
+func reapOrphans()         {}
+func (family) kill()       {}
+
+// canSuspend is false as nothing would resume a stopped worker whose guard was killed.
+func canSuspend() bool  { return false }
+func (family) suspend() {}
+
+// watcherAttributes are for a child that has to act on this process's death:
+// no signal to our group or session reaches it.
+func watcherAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true}
+}

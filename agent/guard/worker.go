@@ -1,0 +1,66 @@
+package guard
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+const (
+	// gracePeriod is how long the worker may take to clean up once the guard is dead.
+	gracePeriod = 3 * time.Second
+	// reapInterval is how long an adopted orphan may stay a zombie.
+	reapInterval = 250 * time.Millisecond
+)
+
+func runWorker(lifeline int, work func(ctx context.Context) int) int {
+	family := adoptOrphans()
+	defer family.kill()
+
+	heeded, ignored := endingSignals()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, heeded...)
+	// These are caught and dropped: a child would inherit an ignored signal's
+	// state, but starts with the default for one that is caught.
+	signal.Notify(make(chan os.Signal, 1), append(ignored, syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)...)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	guardDead := watch(lifeline)
+	status := make(chan int, 1)
+	go func() { status <- work(ctx) }()
+
+	reap := time.NewTicker(reapInterval)
+	defer reap.Stop()
+	var overdue <-chan time.Time
+	for {
+		select {
+		case code := <-status:
+			return code
+		case <-signals:
+			cancel()
+		case <-reap.C:
+			reapOrphans()
+		case <-guardDead:
+			cancel()
+			guardDead, overdue = nil, time.After(gracePeriod)
+		case <-overdue:
+			return 1
+		}
+	}
+}
+
+// watch returns a channel that is closed when the pipe ends.
+func watch(fd int) <-chan struct{} {
+	syscall.CloseOnExec(fd)
+	_ = syscall.SetNonblock(fd, true) // only saves the read a thread
+	pipe := os.NewFile(uintptr(fd), "lifeline")
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_, _ = pipe.Read(make([]byte, 1)) // nothing is ever written
+	}()
+	return ended
+}

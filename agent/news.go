@@ -1,0 +1,107 @@
+package agent
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"gomr/internal/proto"
+)
+
+const (
+	// newsInterval is the least time between events that only bring progress or a status.
+	newsInterval = 250 * time.Millisecond
+	// stderrBacklog is how much unsent stderr makes its writer wait.
+	stderrBacklog = 64 << 10
+)
+
+// news is a [streaming.Observer] that gathers what has not been sent yet.
+// Of progress and status only the latest counts; stderr is all kept, in order.
+type news struct {
+	// abandoned is closed when stderr is no longer worth waiting for.
+	abandoned <-chan struct{}
+	// hasStderr holds a token when there may be stderr to send.
+	hasStderr chan struct{}
+
+	mutex   sync.Mutex
+	next    proto.Event
+	changed bool
+	// taken, if anyone waits for room, is closed when next is taken.
+	taken chan struct{}
+}
+
+func newNews(abandoned <-chan struct{}) *news {
+	return &news{abandoned: abandoned, hasStderr: make(chan struct{}, 1)}
+}
+
+func (n *news) Progress(share float64) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	n.changed = n.changed || share != n.next.Progress
+	n.next.Progress = share
+}
+
+func (n *news) Status(text string) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	n.next.Status, n.changed = strings.Clone(text), true
+}
+
+func (n *news) Stderr(lines []byte) {
+	n.mutex.Lock()
+	n.next.Stderr, n.changed = append(n.next.Stderr, lines...), true
+	if n.taken == nil && len(n.next.Stderr) >= stderrBacklog {
+		n.taken = make(chan struct{})
+	}
+	taken := n.taken
+	n.mutex.Unlock()
+
+	select {
+	case n.hasStderr <- struct{}{}:
+	default:
+	}
+	if taken != nil {
+		select {
+		case <-taken:
+		case <-n.abandoned:
+		}
+	}
+}
+
+// take returns the progress so far, with the status and stderr that are new.
+func (n *news) take() proto.Event {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	event := n.next
+	n.next, n.changed = proto.Event{Progress: event.Progress}, false
+	if n.taken != nil {
+		close(n.taken)
+		n.taken = nil
+	}
+	return event
+}
+
+func (n *news) pending() bool {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	return n.changed
+}
+
+// forward sends stderr as it comes and the rest at intervals, until ended is closed.
+func (n *news) forward(send func(proto.Event) error, ended <-chan struct{}) error {
+	ticker := time.NewTicker(newsInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ended:
+			return nil
+		case <-n.hasStderr:
+		case <-ticker.C:
+		}
+		if n.pending() {
+			if err := send(n.take()); err != nil {
+				return err
+			}
+		}
+	}
+}
