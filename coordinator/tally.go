@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gomr/streaming"
 )
@@ -114,11 +115,9 @@ func (t *tally) fill(report *Report) {
 		}
 	}
 	report.HeavyKeys, report.Warnings, report.MoreWarnings = t.heavyKeys, t.warnings, t.droppedWarnings
-	if warning := tooManyCounters(); t.droppedCounters && !slices.Contains(report.Warnings, warning) {
-		report.Warnings = append(report.Warnings, warning)
+	// An attempt that met the cap by itself has said so in the same words.
+	excess := fmt.Sprintf("more than %d counters; the others are ignored", streaming.MaxCounters)
+	if t.droppedCounters && !slices.ContainsFunc(t.warnings, func(warning string) bool { return strings.HasSuffix(warning, excess) }) {
+		report.Warnings = append(report.Warnings, "the job's programs reported "+excess)
 	}
-}
-
-func tooManyCounters() string {
-	return fmt.Sprintf("the job has more than %d counters; the others are ignored", streaming.MaxCounters)
 }

@@ -1,0 +1,10 @@
+// Command gomr runs map and reduce pipelines of ordinary programs.
+package main
+
+import (
+	"os"
+
+	"gomr/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:])) }

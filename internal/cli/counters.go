@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"gomr/conf"
+	"gomr/coordinator"
+	"gomr/streaming"
+)
+
+// hadoopEnding returns the two log records that end a Hadoop Streaming job, in
+// the form that scripts and mrjob parse: the counters, and the output's path.
+func hadoopEnding(job *conf.Job, counters streaming.Counters, now time.Time) string {
+	total := 0
+	for _, group := range counters {
+		total += len(group)
+	}
+	stamp := now.Format("2006-01-02 15:04:05,000")
+	var p page
+	p.line(fmt.Sprintf("%s INFO mapreduce.Job: Counters: %d", stamp, total))
+	for _, group := range groupOrder(counters) {
+		p.line("\t" + defuse(escape(group)))
+		for _, name := range counterOrder(group, counters[group]) {
+			p.line(fmt.Sprintf("\t\t%s=%d", defuse(escape(name)), counters[group][name]))
+		}
+	}
+	p.line(fmt.Sprintf("%s INFO streaming.StreamJob: Output directory: %s", stamp, showPath(job.Dir, job.Output.Path)))
+	return p.String()
+}
+
+// groupOrder is Hadoop's: the framework's group, the users' by name, the formats'.
+func groupOrder(counters streaming.Counters) []string {
+	rank := map[string]int{streaming.FrameworkGroup: -1, streaming.InputGroup: 1, streaming.OutputGroup: 2}
+	return slices.SortedFunc(maps.Keys(counters), func(a, b string) int {
+		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a, b))
+	})
+}
+
+// counterOrder puts the built-in counters first and the rest by name, but
+// negative ones last: mrjob takes one for a group, and loses those after it.
+func counterOrder(group string, counters map[string]int64) []string {
+	builtin := coordinator.BuiltinCounters()
+	rank := func(name string) int {
+		if counters[name] < 0 {
+			return len(builtin) + 1
+		}
+		if place := slices.Index(builtin, coordinator.Counter{Group: group, Name: name}); place >= 0 {
+			return place
+		}
+		return len(builtin)
+	}
+	return slices.SortedFunc(maps.Keys(counters), func(a, b string) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+	})
+}
+
+// logRecordStart matches what mrjob takes for the start of a log record, in an
+// indented line: a level, a logger, perhaps a thread, and a separator.
+var logRecordStart = sync.OnceValue(func() *regexp.Regexp {
+	const space = `[\s\p{Z}]+`
+	return regexp.MustCompile(`(^|` + space + `)[A-Z]+` + space + `(\[.*\]` + space + `)?\S+(` + space + `\(.*\))?( - |: )`)
+})
+
+// defuse keeps a name such as "HTTP status: 200" from passing for a new log
+// record, which would cut the counters off there. The separator's space becomes
+// a no-break space, so that the name looks the same.
+func defuse(name string) string {
+	if !strings.Contains(name, ": ") && !strings.Contains(name, " - ") || !logRecordStart().MatchString(name) {
+		return name
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(name, ": ", ":\u00a0"), "- ", "-\u00a0")
+}
+
+// defuseHeader keeps a program's text from opening a counter block of its own.
+func defuseHeader(text string) string {
+	return strings.ReplaceAll(text, "Counters: ", "Counters:\u00a0")
+}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+)
+
+// escape makes text safe to print within one line: whatever could drive a
+// terminal, reorder the line or end it is spelled out.
+func escape(text string) string { return replaceUnsafe(text, spell) }
+
+// escapeKeepingTabs is escape for the rest of a line that is free text.
+func escapeKeepingTabs(text string) string {
+	return replaceUnsafe(text, func(unsafe string) string {
+		if unsafe == "\t" {
+			return unsafe
+		}
+		return spell(unsafe)
+	})
+}
+
+// escapeCommand is escape for a shell command whose odd characters are all
+// within single quotes. The command keeps its meaning, by way of $'...'.
+func escapeCommand(command string) string {
+	return replaceUnsafe(command, func(unsafe string) string { return "'$'" + spell(unsafe) + "''" })
+}
+
+func replaceUnsafe(text string, replace func(unsafe string) string) string {
+	var safe strings.Builder
+	copied := 0
+	for at := 0; at < len(text); {
+		if c := text[at]; ' ' <= c && c <= '~' {
+			at++
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(text[at:])
+		if r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			safe.WriteString(text[copied:at])
+			safe.WriteString(replace(text[at : at+size]))
+			copied = at + size
+		}
+		at += size
+	}
+	if copied == 0 {
+		return text
+	}
+	safe.WriteString(text[copied:])
+	return safe.String()
+}
+
+func spell(unsafe string) string {
+	switch unsafe {
+	case "\t":
+		return `\t`
+	case "\n":
+		return `\n`
+	case "\r":
+		return `\r`
+	}
+	var spelled []byte
+	for _, b := range []byte(unsafe) {
+		spelled = fmt.Appendf(spelled, `\x%02x`, b)
+	}
+	return string(spelled)
+}
+
+// withoutLineEnd drops a final LF or CRLF.
+func withoutLineEnd(line string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+}
+
+// showPath returns an escaped path, relative to dir if it lies beneath it.
+func showPath(dir, path string) string {
+	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+		path = relative
+	}
+	return escape(path)
+}
+
+// count returns "1 file" or "1,200 files".
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+func showBytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
+
+func showDuration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Round(time.Millisecond).Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	default:
+		return d.Round(time.Second).String()
+	}
+}
+
+// page is a message of whole lines: headings, and under them rows with labels.
+// What it is given must be escaped already.
+type page struct{ strings.Builder }
+
+func (p *page) line(text string) { p.WriteString(text + "\n") }
+
+// row adds lines under one label, and nothing if there are none.
+func (p *page) row(label string, lines ...string) {
+	for _, line := range lines {
+		p.line(strings.TrimRight(fmt.Sprintf("  %-7s %s", label, line), " "))
+		label = ""
+	}
+}
