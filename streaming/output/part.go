@@ -86,7 +86,7 @@ func (p *Part) WriteBatch(b *frame.Batch) error {
 		return p.sequence.Write(b)
 	}
 	if p.encoder == nil {
-		p.encoder = frame.NewEncoder(conf.Framing{Protocol: conf.Lines, Separator: p.out.Separator})
+		p.encoder = frame.NewTextFileEncoder(p.out.Separator)
 	}
 	frames, err := p.encoder.Encode(b)
 	if err != nil {

@@ -98,7 +98,7 @@ func (r *Reader) Read(b *frame.Batch) error {
 			r.readRecord(b)
 		}
 		if r.stored.offset > r.end {
-			r.stored.fail(fmt.Errorf("it runs over the sync marker at byte %d, where the file was split", r.end))
+			r.stored.fail(fmt.Errorf("it runs over the sync marker at byte %d, where the file was split; unless the file is damaged, a split size above its own will read it", r.end))
 		}
 	}
 	switch {
