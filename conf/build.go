@@ -132,11 +132,11 @@ func (p *properties) inputPatterns() []string {
 		p.failf("the job has no input: give -input with a file, a folder or a glob")
 		return nil
 	}
-	patterns := splitPatterns(list)
+	patterns := splitItems(list)
 	for i, item := range patterns {
-		pattern, err := localPath(unescapeItem(item))
+		pattern, err := localPath(item)
 		if err != nil {
-			p.refuse(propInputDir, "%q: %w", unescapeItem(item), err)
+			p.refuse(propInputDir, "%q: %w", item, err)
 		}
 		patterns[i] = pattern
 	}

@@ -91,11 +91,22 @@ func splitPatterns(list string) []string {
 // escapeItem writes a pattern as Hadoop does in its list of input paths.
 func escapeItem(pattern string) string { return escape(pattern, `\,`) }
 
-func unescapeItem(item string) string {
-	if !strings.Contains(item, `\`) {
-		return item
+// splitItems is the reverse of joining escaped items with commas.
+func splitItems(list string) []string {
+	var items []string
+	var item []byte
+	for i := 0; i < len(list); i++ {
+		switch rest := list[i:]; {
+		case strings.HasPrefix(rest, `\\`), strings.HasPrefix(rest, `\,`):
+			i++
+			item = append(item, list[i])
+		case rest[0] == ',':
+			items, item = append(items, string(item)), item[:0]
+		default:
+			item = append(item, rest[0])
+		}
 	}
-	return strings.NewReplacer(`\\`, `\`, `\,`, `,`).Replace(item)
+	return append(items, string(item))
 }
 
 // escape puts a backslash before each of the special bytes.

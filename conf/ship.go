@@ -62,7 +62,7 @@ func (o origin) shippedFile(item string) (file File, isFolder bool, err error) {
 	if alias == "" {
 		file.Name = filepath.Base(file.Path)
 	}
-	if !filepath.IsLocal(file.Name) || file.Name == "." {
+	if !filepath.IsLocal(file.Name) || file.Name == "." || len(file.Name) > maxPath {
 		return File{}, false, fmt.Errorf("%q: %q is no name within the task's folder; write PATH#NAME with a plain name", item, file.Name)
 	}
 	isFolder, err = checkReadable(file.Path)

@@ -167,6 +167,14 @@ func (p *properties) setOutputTypes(job *Job) {
 		types.key = job.Shuffle.KeyType
 		types = last.types(types)
 	}
+	if job.Reduce.Kind == SelectField { // which, unlike the mapper, gives nothing for a side with no fields
+		if len(last.Selection.Key) == 0 {
+			types.key = Null
+		}
+		if len(last.Selection.Value) == 0 && last.Selection.Rest < 0 {
+			types.value = Null
+		}
+	}
 	out := &job.Output
 	out.KeyType, out.ValueType = types.key, types.value
 	if out.Format != SequenceOutput || last.Kind == Command {

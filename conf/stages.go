@@ -3,6 +3,7 @@ package conf
 import (
 	"math"
 	"net/url"
+	"regexp"
 	"strings"
 )
 
@@ -163,6 +164,12 @@ func (p *properties) fieldSelection(phase string) FieldSelection {
 	if len(selection.Key)+len(selection.Value) == 0 && selection.Rest < 0 {
 		p.warn(name, "no field is selected; write KEYFIELDS:VALUEFIELDS, as in 0,1:2-")
 	}
-	selection.Separator = p.text("mapreduce.fieldsel.data.field.separator", "\t")
+	const separator = "mapreduce.fieldsel.data.field.separator"
+	selection.Separator = p.text(separator, "\t")
+	if regexp.QuoteMeta(selection.Separator) != selection.Separator {
+		if _, err := regexp.Compile(selection.Separator); err != nil {
+			p.refuse(separator, "%q is read as a regular expression: %w", selection.Separator, err)
+		}
+	}
 	return selection
 }
