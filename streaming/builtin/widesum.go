@@ -25,17 +25,18 @@ func (s *wideSum) add(n int64) {
 // fits reports whether low is the whole sum.
 func (s *wideSum) fits() bool { return s.wraps == 0 }
 
-// take returns the next of the 64-bit integers that add up to the sum.
+// take returns the next of the fewest 64-bit integers that add up to the sum.
 func (s *wideSum) take() (n int64, more bool) {
-	if s.fits() {
-		return s.low, false
+	switch {
+	case s.wraps > 0:
+		s.add(-math.MaxInt64)
+		return math.MaxInt64, true
+	case s.wraps < 0:
+		s.add(math.MaxInt64) // The least integer has no negation.
+		s.add(1)
+		return math.MinInt64, true
 	}
-	n = math.MaxInt64
-	if s.wraps < 0 {
-		n = -n
-	}
-	s.add(-n)
-	return n, true
+	return s.low, false
 }
 
 func (s *wideSum) float() float64 { return float64(s.low) + math.Ldexp(float64(s.wraps), 64) }
