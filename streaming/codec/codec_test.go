@@ -138,6 +138,14 @@ func TestZstdWindowIsBounded(t *testing.T) {
 	}
 }
 
+func TestRandomisedBzip2IsExplained(t *testing.T) {
+	stored := compress(t, conf.Bzip2, sample(200), 200)
+	stored[14] |= 0x80 // the flag after the first block's checksum
+	if _, err := expand(conf.Bzip2, stored); err == nil || !strings.Contains(err.Error(), "compress the data again") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSourceErrorIsNotDamage(t *testing.T) {
 	failure := errors.New("the disk failed")
 	forEachCodec(t, func(t *testing.T, c conf.Codec) {

@@ -19,6 +19,8 @@ const (
 	storedBufferSize = 64 << 10
 	// maxZstdWindow is also what the zstd command allows unasked.
 	maxZstdWindow = 128 << 20
+
+	errRandomised = bzip2.StructuralError("deprecated randomized files")
 )
 
 // DamageError reports stored bytes that cannot be decompressed.
@@ -158,6 +160,9 @@ func describe(err error) string {
 		return "the bytes there are not in that format"
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fmt.Sprintf("it needs a window of over %d MiB, as zstd --long can make", maxZstdWindow>>20)
+	case errors.Is(err, errRandomised):
+		return "it has a randomised block, an obsolete form that Hadoop writes for very repetitive data and gomr does not read; " +
+			"compress the data again with the bzip2 command, or with another codec"
 	default:
 		return "it is corrupt (" + err.Error() + ")"
 	}

@@ -58,7 +58,8 @@ func checkXML(t rapid.TB, content, begin, end string, size int64) {
 	files, in := oneFile("file", content), conf.Input{Format: conf.XMLInput, Begin: begin, End: end, SplitSize: size}
 	var want []record
 	for rest := content; strings.Contains(rest, begin); {
-		rest = rest[strings.Index(rest, begin):]
+		skipped, _, _ := strings.Cut(rest, begin)
+		rest = rest[len(skipped):]
 		body, after, closed := strings.Cut(rest, end)
 		if !closed {
 			_, err := files.read(in, testLimit, files.plan(t, in)...)

@@ -128,14 +128,14 @@ func TestSyncPoints(t *testing.T) {
 			t.Fatal(err)
 		}
 		var counts []int
-		for start, end := 0, 0; start < len(stored); start = end {
+		for start := 0; start < len(stored); {
 			before, _, _ := bytes.Cut(stored[start+1:], header.Sync)
-			end = start + 1 + len(before)
+			end := start + 1 + len(before)
 			got, err := readRange(stored, start, end, 1<<20)
 			if err != nil {
 				t.Fatal(err)
 			}
-			counts = append(counts, len(got))
+			counts, start = append(counts, len(got)), end
 		}
 		if !slices.Equal(counts, want) {
 			t.Errorf("%+v: records between sync points = %v; want %v", layout, counts, want)
