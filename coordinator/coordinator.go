@@ -136,7 +136,7 @@ func (r *run) publish(ctx context.Context, winners []streaming.OutputFile) error
 	began := time.Now()
 	// Once begun it is seen through: it is short, and the work is all done.
 	if err := r.staging.Publish(context.WithoutCancel(ctx), winners); err != nil {
-		return fmt.Errorf("the output could not be published: %w", err)
+		return fmt.Errorf("publishing the output: %w", err)
 	}
 	r.report.OutputFiles, r.report.Commit = len(winners), time.Since(began)
 	return nil

@@ -81,7 +81,7 @@ type StartError struct {
 }
 
 func (e *StartError) Error() string {
-	return fmt.Sprintf("the job cannot start on %s: %s", e.Host, e.Cause)
+	return fmt.Sprintf("the job failed on %s before any task ran: %s", e.Host, e.Cause)
 }
 
 // TaskError says that an attempt failed.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/mattn/go-runewidth"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
@@ -40,7 +41,7 @@ func drawBars(terminal io.Writer, phases []streaming.Phase, latest func() *coord
 			})),
 			mpb.AppendDecorators(decor.Any(func(stats decor.Statistics) string {
 				// Decorators are served first, so this one leaves the bar its room.
-				return fmt.Sprintf("%.*s", max(stats.AvailableWidth-barWidth-3, 0), doneAndStatus(latest().Phases[phase]))
+				return runewidth.Truncate(doneAndStatus(latest().Phases[phase]), max(stats.AvailableWidth-barWidth-3, 1), "…")
 			})))
 		if err == nil { // else the terminal has gone
 			b.each = append(b.each, bar)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"gomr/agent/guard"
 )
@@ -61,7 +62,11 @@ func dispatch(args []string, stdout, stderr io.Writer) int {
 		say(stdout, fmt.Sprintf("gomr %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH))
 		return exitOK
 	}
-	say(stderr, fmt.Sprintf("gomr: unknown command `%s`; `gomr help` lists the commands\n", escape(command)))
+	hint := "`gomr help` lists the commands"
+	if strings.HasPrefix(command, "-") {
+		hint = "a job's options follow the command: gomr streaming " + escape(command) + " ..."
+	}
+	say(stderr, fmt.Sprintf("gomr: unknown command `%s`; %s\n", escape(command), hint))
 	return exitUsage
 }
 

@@ -51,7 +51,7 @@ func summarize(job *conf.Job, report *coordinator.Report) string {
 		for _, path := range hidden[:min(len(hidden), listed)] {
 			names = append(names, showPath(job.Dir, path))
 		}
-		p.row("skipped", count(len(hidden), "name")+" starting with _ or . in the input: "+someOf(names, len(hidden)))
+		p.row("skipped", count(len(hidden), "hidden name")+" (_ or . first): "+someOf(names, len(hidden)))
 	}
 	if dropped := framework[streaming.LongLinesDropped]; dropped > 0 {
 		p.row("dropped", fmt.Sprintf("%s of %s or more (mapreduce.input.linerecordreader.line.maxlength)",

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestCommands(t *testing.T) {
+	for args, want := range map[string]struct {
+		status         int
+		stdout, stderr string
+	}{
+		"":               {status: exitUsage, stderr: "Usage:"},
+		"help":           {stdout: "Usage:"},
+		"--help":         {stdout: "Usage:"},
+		"help streaming": {stdout: "-mapper"},
+		"version":        {stdout: "gomr "},
+		"stream\x1b":     {status: exitUsage, stderr: "unknown command `stream\\x1b`"},
+		"help other":     {status: exitUsage, stderr: "unknown command `other`"},
+		"-input in":      {status: exitUsage, stderr: "gomr streaming -input"},
+	} {
+		var stdout, stderr strings.Builder
+		status := dispatch(strings.Fields(args), &stdout, &stderr)
+		holds := func(got, want string) bool { return strings.Contains(got, want) && (got == "") == (want == "") }
+		if status != want.status || !holds(stdout.String(), want.stdout) || !holds(stderr.String(), want.stderr) {
+			t.Errorf("gomr %s: status %d, stdout %q, stderr %q", args, status, stdout.String(), stderr.String())
+		}
+	}
+}
+
+func TestStreamingFromArgumentsToOutput(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("GOMR_HOME", t.TempDir())
+	if err := os.WriteFile("in", []byte("b\t1\na\t2\n"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range []struct {
+		args   string
+		status int
+		ending string
+	}{
+		{"-input in", exitFailed, "\n"},
+		{"-input absent -output out -mapper cat", exitBadPath, "absent does not exist\n"},
+		{"-input in -output out -mapper false", exitFailed, "Nothing was written to out.\n"},
+		{"-input in -output out -mapper cat", exitOK, "Output directory: out\n"},
+		{"-input in -output out -mapper cat", exitBadPath, "name another with -output\n"},
+	} {
+		var stdout, stderr strings.Builder
+		status := runStreaming(t.Context(), strings.Fields(step.args), &stdout, &stderr)
+		if status != step.status || stdout.Len() > 0 || !strings.HasSuffix(stderr.String(), step.ending) {
+			t.Errorf("%s: status %d, stdout %q, stderr %q", step.args, status, stdout.String(), stderr.String())
+		}
+	}
+	part, readErr := os.ReadFile("out/part-00000")
+	entries, listErr := os.ReadDir(".")
+	if err := errors.Join(readErr, listErr); err != nil || len(entries) != 2 {
+		t.Fatalf("the folder holds %v: %v", entries, err)
+	}
+	wantText(t, string(part), "a\t2\nb\t1\n")
+}

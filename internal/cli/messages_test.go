@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gomr/conf"
+	"gomr/coordinator"
+	"gomr/coordinator/commit"
+	"gomr/coordinator/schedule"
+	"gomr/internal/proto"
+	"gomr/streaming"
+	"gomr/streaming/input"
+)
+
+func sampleJob() *conf.Job {
+	return &conf.Job{Dir: "/w", Reducers: 3, Input: conf.Input{MaxLineLength: 80}, Output: conf.Output{Path: "/w/out"}}
+}
+
+func TestFailures(t *testing.T) {
+	for name, test := range map[string]struct {
+		err    error
+		status int
+		want   string
+	}{
+		"task": {&coordinator.TaskError{
+			Failure: &streaming.Failure{
+				Index: 17, Cause: "`m.py` exited with status 1", Input: "a\n.log, at or before line 12",
+				Stderr: "Traceback:\r\n\tat \x1b[31mx\n\nCounters: 1", Hints: []string{"One.", "Two."}, Replay: "./m.py <a.log",
+			},
+			Host: "node3", Tries: 2, Reason: schedule.Repeated, Log: "/w/home/map.log",
+		}, exitFailed, "map 17 failed on node3: `m.py` exited with status 1\n" +
+			"  input   a\\n.log, at or before line 12\n" +
+			"  stderr  Traceback:\n" +
+			"          \tat \\x1b[31mx\n" +
+			"\n" +
+			"          Counters:\u00a01\n" +
+			"  hint    One.\n" +
+			"  hint    Two.\n" +
+			"  replay  ./m.py <a.log\n" +
+			"  tries   2; the failure repeats, and no map has succeeded\n" +
+			"  log     home/map.log\n" +
+			"Nothing was written to out.\n"},
+		"out of attempts": {&coordinator.TaskError{
+			Failure: &streaming.Failure{Cause: "why"}, Phase: streaming.Reduce, Host: "h", Tries: 4, Reason: schedule.Exhausted,
+		}, exitFailed, "reduce 0 failed on h: why\n  tries   4, all that mapreduce.reduce.maxattempts allows\nNothing was written to out.\n"},
+		"start": {&coordinator.StartError{Failure: &streaming.Failure{Cause: "why"}, Host: "h"},
+			exitFailed, "the job failed on h before any task ran: why\nNothing was written to out.\n"},
+		"interrupt": {context.Canceled, exitInterrupted, "Interrupted.\nNothing was written to out.\n"},
+		"other":     {errors.New("a\n\tb"), exitFailed, "gomr: a\n      \\tb\nNothing was written to out.\n"},
+		"not durable": {fmt.Errorf("%w: why", commit.ErrNotDurable),
+			exitFailed, "gomr: the output is whole, but may not survive a crash: why\n"},
+		"existing output": {&commit.PathError{Output: "/w/out", Obstacle: "/w/out", Err: fs.ErrExist},
+			exitBadPath, "gomr: the output out already exists; remove it, or name another with -output\n"},
+		"file in the way": {&commit.PathError{Output: "/w/a/out", Obstacle: "/w/a", Err: fs.ErrExist},
+			exitBadPath, "gomr: the output a/out cannot be made: a is not a folder\n"},
+		"unwritable": {&commit.PathError{Output: "/r/out", Obstacle: "/r", Err: &fs.PathError{Op: "mkdir", Path: "/r/.gomr-1", Err: syscall.EACCES}},
+			exitBadPath, "gomr: the output /r/out cannot be made in /r: permission denied\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantText(t, describeFailure(sampleJob(), test.err), test.want)
+			if status := exitStatus(test.err); status != test.status {
+				t.Errorf("status %d, want %d", status, test.status)
+			}
+		})
+	}
+}
+
+func TestHadoopEnding(t *testing.T) {
+	counters := streaming.Counters{
+		streaming.OutputGroup:    {streaming.BytesWritten: 1},
+		streaming.InputGroup:     {streaming.BytesRead: 2},
+		streaming.FrameworkGroup: {streaming.CombineInputRecords: 0, streaming.MapInputRecords: 3, "Added": 4},
+		"App":                    {"a debt": -5, "x\n\t\tforged=1": 6, "HTTP status: 200": 7, "status: 404": 8, "an ERROR here - x": 9},
+	}
+	wantText(t, hadoopEnding(sampleJob(), counters, time.Date(2026, 1, 2, 3, 4, 5, 678e6, time.UTC)),
+		"2026-01-02 03:04:05,678 INFO mapreduce.Job: Counters: 10\n"+
+			"\tMap-Reduce Framework\n\t\tMap input records=3\n\t\tCombine input records=0\n\t\tAdded=4\n"+
+			"\tApp\n\t\tHTTP status:\u00a0200=7\n\t\tan ERROR here -\u00a0x=9\n\t\tstatus: 404=8\n\t\tx\\n\\t\\tforged=1=6\n\t\ta debt=-5\n"+
+			"\tFile Input Format Counters \n\t\tBytes Read=2\n"+
+			"\tFile Output Format Counters \n\t\tBytes Written=1\n"+
+			"2026-01-02 03:04:05,678 INFO streaming.StreamJob: Output directory: out\n")
+}
+
+func TestSummary(t *testing.T) {
+	report := &coordinator.Report{
+		Plan: coordinator.Plan{
+			Input: &input.Listing{Splits: make([]input.Split, 4), Files: 1, Bytes: 5 << 20, Hidden: []string{"/w/in/.a", "/w/in/.b", "/x/_c", "/x/_d"}},
+			Agent: proto.Resources{Slots: 2},
+		},
+		Counters: streaming.Counters{
+			streaming.FrameworkGroup: {
+				streaming.MapInputRecords: 20000, streaming.MapOutputRecords: 50000, streaming.CombineInputRecords: 50000,
+				streaming.ReduceInputRecords: 10000, streaming.ReduceInputGroups: 700, streaming.ReduceShuffleBytes: 2048,
+				streaming.ReduceOutputRecords: 700, streaming.LongLinesDropped: 2,
+			},
+			streaming.OutputGroup: {streaming.BytesWritten: 900},
+		},
+		Partitions:  []int64{300, 9300, 400},
+		HeavyKeys:   []streaming.KeyCount{{Key: "a\tb", Records: 9000}, {Key: "c", Records: 200}, {Key: "light", Records: 2}},
+		OutputFiles: 3, Retries: 1, Warnings: []string{"careful\x07"},
+		Map: 1200 * time.Millisecond, Reduce: 300 * time.Millisecond, Commit: 4 * time.Millisecond, Total: 1510 * time.Millisecond,
+	}
+	wantText(t, summarize(sampleJob(), report), strings.ReplaceAll(`Done in 1.5 s on 2 slots.
+  input   1 file, 5.0 MiB
+  map     4 tasks in 1.2 s; 20,000 records in, 50,000 out, 10,000 once combined
+  reduce  3 tasks in 300 ms; 10,000 records in (700 keys, 2.0 KiB), 700 out
+  output  3 files, 900 B; published in 4 ms
+  skew    reduce 1 got 9,300 records (93%); the median is 400 and the least 300
+  keys    'a\tb' has 9,000 records (90%)
+          'c' has 200 records (2%)
+  retried 1 failed attempt
+  skipped 4 hidden names (_ or . first): in/.a, in/.b, /x/_c and 1 more
+  dropped 2 lines of 80 bytes or more (mapreduce.input.linerecordreader.line.maxlength)
+  warning careful\x07
+`, "'", "`"))
+}
+
+func TestSkewIsShownOnlyWhereItMatters(t *testing.T) {
+	for name, test := range map[string]struct {
+		partitions []int64
+		heaviest   int64
+		skew, keys bool
+	}{
+		"map only":             {},
+		"even":                 {partitions: []int64{10000, 12000}, heaviest: 3000},
+		"trivially small":      {partitions: []int64{90, 0}, heaviest: 90},
+		"one of two":           {partitions: []int64{9500, 500}, heaviest: 9000, skew: true, keys: true},
+		"no key to blame":      {partitions: []int64{9500, 500}, heaviest: 1, skew: true},
+		"one reducer":          {partitions: []int64{10000}, heaviest: 1000},
+		"one reducer, one key": {partitions: []int64{10000}, heaviest: 9000, keys: true},
+	} {
+		var p page
+		describeSkew(&p, &coordinator.Report{Partitions: test.partitions, HeavyKeys: []streaming.KeyCount{{Records: test.heaviest}}})
+		if strings.Contains(p.String(), "skew") != test.skew || strings.Contains(p.String(), "keys") != test.keys {
+			t.Errorf("%s: got %q", name, p.String())
+		}
+	}
+}
+
+func TestPlanShowsNoValuesOfVariables(t *testing.T) {
+	job := sampleJob()
+	job.Name, job.Input.Patterns, job.ForcedEnv = "count", []string{"in"}, []string{"TOKEN=secret"}
+	job.Map = conf.Stage{
+		Kind: conf.Command, Argv: []string{"awk", "{print $1}"},
+		Stdin: conf.Framing{Protocol: conf.ValueLines}, Stdout: conf.Framing{Separator: "\t", KeyFields: 2},
+	}
+	job.Reduce.Kind, job.Output.Codec = conf.Identity, conf.Gzip
+	job.Shuffle.SortBy = []conf.KeyField{{Field: 2, Char: 3, EndField: 2, Numeric: true, Reverse: true}}
+	job.Files = []conf.File{{Path: "/w/lib.zip", Name: "lib", Unpack: true}}
+	wantText(t, describePlan(job, coordinator.Plan{
+		ID: "local1_0001", Input: &input.Listing{Files: 1, Splits: make([]input.Split, 1)}, MapTasks: 1,
+		Agent: proto.Resources{Host: "h", Slots: 2, Memory: 1 << 30, Scratch: "/s"}, Staging: "/w/.gomr-1",
+	}), `Plan of job_local1_0001 count
+  input   in
+          1 file, 0 B, read as lines
+          1 split in 1 group
+  map     awk '{print $1}'
+          reads lines; writes lines of key `+"`\\t`"+` value, with 2 fields in the key
+  shuffle Text keys into 3 partitions by the whole key, sorted by -k2.3,2nr
+  reduce  built in: records pass unchanged
+  output  out, text in gzip
+          staged in .gomr-1
+  files   lib.zip unpacked into lib
+  env     TOKEN
+  host    h: 2 slots, 1.0 GiB for programs
+  scratch /s
+`)
+}
