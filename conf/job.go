@@ -64,6 +64,8 @@ type Stage struct {
 
 	// Selection describes a SelectField.
 	Selection FieldSelection
+	// MaxUnique, unless 0, is the highest count of distinct values that an Aggregate reducer gives.
+	MaxUnique int64
 
 	// Attempts bounds the failures of one task, and Memory is the bytes that
 	// its program is declared to need, or 0. A combiner shares its mapper's.

@@ -89,6 +89,11 @@ func (p *properties) reducer() Stage {
 		stage.Stdout = p.framing(propReduceOutput, p.keyFields("reduce", 1))
 	case SelectField:
 		stage.Selection = p.fieldSelection("reduce")
+	case Aggregate:
+		// Hadoop stops collecting once it holds more values than this.
+		if most := p.number("aggregate.max.num.unique.values", 0, 0, math.MaxInt64); most > 0 && most < math.MaxInt64 {
+			stage.MaxUnique = most + 1
+		}
 	}
 	return stage
 }

@@ -81,7 +81,7 @@ func (t *task) mapSplit(split *splitReader, to sink) (err error) {
 	case conf.Command:
 		records, err = t.runProgram(program{stage: stage, role: "mapper", input: split}, to)
 	case conf.SelectField:
-		if source, err = builtin.SelectFields(source, stage.Selection); err != nil {
+		if source, err = builtin.SelectMapFields(source, stage.Selection); err != nil {
 			return err
 		}
 		fallthrough
@@ -130,7 +130,7 @@ func (t *task) combine(id chunk.ID, partition int, to *sorter) error {
 		return err
 	}
 	defer merged.close()
-	records, err := t.runSorted(program{stage: &t.job.Combine, role: "combiner"}, merged, builtin.CombineAggregates, to)
+	records, err := t.runSorted(program{stage: &t.job.Combine, role: "combiner"}, merged, to)
 	t.count(FrameworkGroup, CombineInputRecords, merged.Records)
 	t.count(FrameworkGroup, CombineOutputRecords, records)
 	return err

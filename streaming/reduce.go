@@ -27,9 +27,9 @@ func (t *task) runReduce() error {
 		case t.mergeIsOutput():
 			records, err = merged.Records, t.copyMerge(merged, p)
 		case reducer.idle:
-			_, err = t.runSorted(reducer, merged, builtin.ReduceAggregates, discard{})
+			_, err = t.runSorted(reducer, merged, discard{})
 		default:
-			records, err = t.runSorted(reducer, merged, builtin.ReduceAggregates, p)
+			records, err = t.runSorted(reducer, merged, p)
 		}
 		return err
 	})
@@ -68,7 +68,7 @@ func (t *task) copyMerge(merged *merge, to *part) error {
 }
 
 // runSorted runs a combiner or a reducer, and returns the number of records that it gave.
-func (t *task) runSorted(p program, merged *merge, aggregate func(frame.Source) frame.Source, to sink) (records int64, err error) {
+func (t *task) runSorted(p program, merged *merge, to sink) (records int64, err error) {
 	if p.stage.Kind == conf.Command {
 		p.input = merged
 		return t.runProgram(p, to)
@@ -76,9 +76,12 @@ func (t *task) runSorted(p program, merged *merge, aggregate func(frame.Source) 
 	decoder := frame.NewPairDecoder(merged)
 	defer decoder.Close()
 	var source frame.Source = decoder
-	if p.stage.Kind == conf.Aggregate {
-		source = aggregate(source)
-	} else if p.stage.Kind == conf.SelectField {
+	switch {
+	case p.stage.Kind == conf.Aggregate && p.stage == &t.job.Combine:
+		source = builtin.CombineAggregates(source)
+	case p.stage.Kind == conf.Aggregate:
+		source = builtin.ReduceAggregates(source, p.stage.MaxUnique)
+	case p.stage.Kind == conf.SelectField:
 		if source, err = builtin.SelectFields(source, p.stage.Selection); err != nil {
 			return 0, err
 		}

@@ -121,7 +121,7 @@ func (a *accumulator) takePartial(dst []byte) (_ []byte, more bool) {
 	}
 }
 
-func (a *accumulator) appendResult(dst []byte) ([]byte, error) {
+func (a *accumulator) appendResult(dst []byte, maxUnique int64) ([]byte, error) {
 	switch a.kind {
 	case longSum:
 		if !a.sum.fits() {
@@ -129,7 +129,7 @@ func (a *accumulator) appendResult(dst []byte) ([]byte, error) {
 		}
 		return strconv.AppendInt(dst, a.sum.low, 10), nil
 	case uniqueCount:
-		return strconv.AppendInt(dst, int64(a.items.count), 10), nil
+		return strconv.AppendInt(dst, min(int64(a.items.count), maxUnique), 10), nil
 	case histogram:
 		return appendHistogram(dst, &a.items)
 	default:

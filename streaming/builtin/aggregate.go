@@ -2,8 +2,10 @@ package builtin
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
+	"math"
 
 	"gomr/conf"
 	"gomr/streaming/frame"
@@ -14,13 +16,18 @@ import (
 func CombineAggregates(in frame.Source) frame.Source { return newAggregator(in, true) }
 
 // ReduceAggregates turns each group of a sorted stream of "Type:id" records
-// into the id and its result.
-func ReduceAggregates(in frame.Source) frame.Source { return newAggregator(in, false) }
+// into the id and its result. No UniqValueCount exceeds maxUnique, unless that is 0.
+func ReduceAggregates(in frame.Source, maxUnique int64) frame.Source {
+	a := newAggregator(in, false)
+	a.maxUnique = cmp.Or(maxUnique, math.MaxInt64)
+	return a
+}
 
 // aggregator streams each group through an accumulator.
 type aggregator struct {
 	stage
-	combine bool
+	combine   bool
+	maxUnique int64
 
 	key      []byte // of the current group
 	prefix   int    // how much of key is "Type:"; 0 before the first group
@@ -50,7 +57,7 @@ func (a *aggregator) aggregateGroups() (err error) {
 			a.draining = true
 			continue
 		}
-		if a.value, err = a.group.appendResult(a.value[:0]); err != nil {
+		if a.value, err = a.group.appendResult(a.value[:0], a.maxUnique); err != nil {
 			return a.blame(err)
 		}
 		a.out.Append(a.key[a.prefix:], a.value)

@@ -40,7 +40,7 @@ func TestAggregates(t *testing.T) {
 		"many batches": recordsOf(t, iotest.OneByteReader(strings.NewReader(in))),
 		"combined":     CombineAggregates(recordsOf(t, strings.NewReader(in))),
 	} {
-		if got, err := printed(t, ReduceAggregates(source)); got != want || err != nil {
+		if got, err := printed(t, ReduceAggregates(source, 0)); got != want || err != nil {
 			t.Errorf("%s: got %q and %v", name, got, err)
 		}
 	}
@@ -62,13 +62,13 @@ func TestAggregateErrors(t *testing.T) {
 		group("ValueHistogram:a", "x\t"+maxLong, "x"):  `the count of "x" overflows`,
 		"LongValueSum:a\t" + strings.Repeat("x", 5000): `xxx"... is not`,
 	} {
-		if _, err := printed(t, ReduceAggregates(recordsOf(t, strings.NewReader(in)))); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := printed(t, ReduceAggregates(recordsOf(t, strings.NewReader(in)), 0)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q gives %v, want %s", in, err, want)
 		}
 	}
 	keysOnly := frame.NewDecoder(strings.NewReader("LongValueSum:a\n"), conf.Framing{Protocol: conf.KeyLines}, 100)
 	defer keysOnly.Close()
-	if _, err := printed(t, ReduceAggregates(keysOnly)); err == nil || !strings.Contains(err.Error(), "needs text keys and values") {
+	if _, err := printed(t, ReduceAggregates(keysOnly, 0)); err == nil || !strings.Contains(err.Error(), "needs text keys and values") {
 		t.Errorf("keys alone give %v", err)
 	}
 }
@@ -76,7 +76,7 @@ func TestAggregateErrors(t *testing.T) {
 // checkCombining checks that combining each part first changes neither the result nor whether there is one.
 func checkCombining(t rapid.TB, read func(io.Reader) frame.Source, parts ...string) {
 	t.Helper()
-	want, wantErr := printed(t, ReduceAggregates(read(strings.NewReader(strings.Join(parts, "")))))
+	want, wantErr := printed(t, ReduceAggregates(read(strings.NewReader(strings.Join(parts, ""))), 0))
 	var combined string
 	for _, part := range parts {
 		text, err := printed(t, CombineAggregates(read(strings.NewReader(part))))
@@ -88,7 +88,7 @@ func checkCombining(t rapid.TB, read func(io.Reader) frame.Source, parts ...stri
 		}
 		combined += text
 	}
-	if got, err := printed(t, ReduceAggregates(read(strings.NewReader(combined)))); got != want || (err == nil) != (wantErr == nil) {
+	if got, err := printed(t, ReduceAggregates(read(strings.NewReader(combined)), 0)); got != want || (err == nil) != (wantErr == nil) {
 		t.Fatalf("got %q and %v, want %q and %v", got, err, want, wantErr)
 	}
 }
@@ -130,14 +130,14 @@ func TestManyDistinctItemsKeepTheirOrder(t *testing.T) {
 	}
 	in = strings.ReplaceAll(in, "UniqValueCount", "ValueHistogram")
 	const want = "a\t60001\t2\t2\t2\t2.0\t0.0\nb\t1\t2\t2\t2\t2.0\t0.0\n"
-	if got, err := printed(t, ReduceAggregates(recordsOf(t, strings.NewReader(in)))); got != want || err != nil {
+	if got, err := printed(t, ReduceAggregates(recordsOf(t, strings.NewReader(in)), 0)); got != want || err != nil {
 		t.Errorf("the reducer gives %q and %v", got, err)
 	}
 }
 
 func TestLargeGroupsStream(t *testing.T) {
 	for _, name := range kindNames {
-		source := ReduceAggregates(recordsOf(t, strings.NewReader(strings.Repeat(group(name+":a", "12345"), 50_000))))
+		source := ReduceAggregates(recordsOf(t, strings.NewReader(strings.Repeat(group(name+":a", "12345"), 50_000))), 0)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		_, err := printed(t, source)
@@ -145,5 +145,12 @@ func TestLargeGroupsStream(t *testing.T) {
 		if used := after.TotalAlloc - before.TotalAlloc; err != nil || used > 50_000 {
 			t.Errorf("%s allocates %d bytes and gives %v", name, used, err)
 		}
+	}
+}
+
+func TestUniqueCountStopsAtItsLimit(t *testing.T) {
+	in := group("UniqValueCount:few", "a", "a") + group("UniqValueCount:many", "a", "b", "c", "d")
+	if got, err := printed(t, ReduceAggregates(recordsOf(t, strings.NewReader(in)), 3)); got != "few\t1\nmany\t3\n" || err != nil {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

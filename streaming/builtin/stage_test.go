@@ -55,7 +55,7 @@ func TestSourceErrorsPassThrough(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, s := range []frame.Source{selection, CombineAggregates(failing()), ReduceAggregates(failing())} {
+	for _, s := range []frame.Source{selection, CombineAggregates(failing()), ReduceAggregates(failing(), 0)} {
 		if _, err := printed(t, s); !errors.Is(err, broken) {
 			t.Errorf("%T gives %v", s, err)
 		}
