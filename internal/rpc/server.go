@@ -65,9 +65,10 @@ func (s *Server) Serve(ctx context.Context, link io.ReadWriteCloser) error {
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    log.New(io.Discard, "", 0),
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				conns.Add(1)
-			} else if state == http.StateClosed {
+			case http.StateClosed:
 				conns.Done()
 			}
 		},
