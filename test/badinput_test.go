@@ -60,23 +60,26 @@ const damaged = `(?i)cut|truncated|ends early|unexpected EOF|corrupt|damaged|che
 
 func TestDamagedInput(t *testing.T) {
 	t.Parallel()
-	damages := map[string]damage{
-		"cut":            cut,
-		"corrupt":        corrupt,
-		"last byte lost": func(stored string) string { return stored[:len(stored)-1] },
-		"empty":          func(string) string { return "" },
-		"plain text":     func(string) string { return "only the name is compressed\n" },
+	damages := map[string]struct {
+		spoil damage
+		cause string
+	}{
+		"cut":            {cut, damaged},
+		"corrupt":        {corrupt, damaged},
+		"last byte lost": {func(stored string) string { return stored[:len(stored)-1] }, damaged},
+		"empty":          {func(string) string { return "" }, `no bytes`},
+		"plain text":     {func(string) string { return "only the name is compressed\n" }, `not in that format|corrupt`},
 	}
 	for suffix := range codecClasses {
-		for name, spoil := range damages {
+		for name, c := range damages {
 			t.Run(name+suffix, func(t *testing.T) {
 				t.Parallel()
 				s := newSandbox(t)
 				s.write("in/good.txt", "fine\n")
-				s.write("in/bad"+suffix, spoil(compress(t, suffix, numbers(20_000))))
+				s.write("in/bad"+suffix, c.spoil(compress(t, suffix, numbers(20_000))))
 				// No setting makes a read error pass.
 				s.fails(exitFailed, job("cat", "cat", "-D", "stream.non.zero.exit.is.failure=false")...).
-					wantWords(`in/bad\`+suffix, damaged+`|empty|is not`)
+					wantWords(`in/bad\`+suffix, c.cause)
 			})
 		}
 	}

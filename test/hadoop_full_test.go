@@ -4,26 +4,49 @@ package test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// TestHadoopAndGomrReadEachOther has one program write a table in each stored
-// form, and the other read it back.
-func TestHadoopAndGomrReadEachOther(t *testing.T) {
-	t.Parallel()
+func findHadoop(t *testing.T) string {
+	t.Helper()
 	hadoop, err := filepath.Abs("../.tools/hadoop/mapred-streaming")
 	must(t, err)
 	if !exists(t, hadoop) {
 		t.Fatalf("%s is missing: make test-all installs it", hadoop)
 	}
+	return hadoop
+}
+
+// On repetitive text Hadoop's bzip2 writer "randomises" a block, a part of the
+// format that bzip2 itself still reads but no longer writes.
+func TestGomrReadsHadoopsBzip2OfRepetitiveText(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	text := strings.Repeat("the same\tline\n", 5000)
+	s.write("text", text)
+	s.exec(findHadoop(t), append(compressOutput(".bz2"), "-input", "text", "-output", "in", "-mapper", "cat", "-reducer", "cat")...).wantStatus(0)
+	s.succeeds(job("cat", "cat")...)
+	s.wantOutput(text)
+}
+
+// TestHadoopAndGomrReadEachOther has one program write a table in each stored
+// form, and the other read it back.
+func TestHadoopAndGomrReadEachOther(t *testing.T) {
+	t.Parallel()
+	hadoop := findHadoop(t)
 
 	// The table is sorted, and large enough for several blocks and sync markers.
 	var table strings.Builder
-	for i := range 20_000 {
-		fmt.Fprintf(&table, "key %05d\tvalue é%s\n", i, strings.Repeat("-", i%200))
+	noise := rand.NewChaCha8([32]byte{})
+	for i := range 15_000 {
+		value := make([]byte, i%100)
+		_, err := noise.Read(value)
+		must(t, err)
+		fmt.Fprintf(&table, "key %05d\té%x\n", i, value)
 	}
 	sequence := func(suffix, unit string) []string {
 		return append(compressOutput(suffix),

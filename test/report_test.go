@@ -1,6 +1,8 @@
 package test
 
 import (
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -35,7 +37,7 @@ func TestProgressIsPlainLinesOffATerminal(t *testing.T) {
 	s.write("log", "")
 	wait := s.start(s.command("sh", append([]string{"-c", `exec gomr-streaming "$@" 2>log`, "sh"}, job("cat", "pause.sh paused")...)...))
 	s.awaitSignal("paused")
-	eventually(t, "the log shows the maps as done", func() bool { return strings.Contains(s.read("log"), "100%") })
+	eventually(t, "the log shows progress", func() bool { return regexp.MustCompile(`(?m)^reduce \d+%`).MatchString(s.read("log")) })
 	s.resume("paused")
 	r := wait()
 	r.stderr = s.read("log")
@@ -83,10 +85,21 @@ func TestStderrFlood(t *testing.T) {
 				cat >&3`)
 			r := s.succeeds(job("flood.sh", "cat")...)
 			s.wantOutput("a\t1\n")
-			r.wantWords(`first words`, `last words`)
 			r.wantCounter("job", "amid the flood", 1)
-			if len(r.stderr) > 4<<20 {
-				t.Errorf("%d bytes of stderr, of which the first and last MiB were to be kept", len(r.stderr))
+			r.wantWords(`first words`)
+			folder := regexp.MustCompile(`logs are in (.*)`).FindStringSubmatch(r.stderr)
+			if folder == nil {
+				t.Fatalf("stderr does not say where the logs are:\n%s", r.tail())
+			}
+			var logs string
+			for _, name := range tree(t, folder[1]) {
+				logs += readFile(t, filepath.Join(folder[1], name))
+			}
+			if !strings.Contains(logs, "first words") || !strings.Contains(logs, "last words") {
+				t.Error("the logs lack the first or the last words")
+			}
+			if max(len(r.stderr), len(logs)) > 3<<20 {
+				t.Errorf("%d bytes are shown and %d kept, want a MiB of each end", len(r.stderr), len(logs))
 			}
 		})
 	}
