@@ -117,16 +117,20 @@ func TestDamage(t *testing.T) {
 }
 
 func TestDamageMessages(t *testing.T) {
-	whole := compress(t, conf.Gzip, sample(200), 200)
-	for want, stored := range map[string][]byte{
-		"gzip data at stored byte 0: there are no bytes":               nil,
-		"at stored byte 30: it is cut short":                           whole[:30],
-		fmt.Sprintf("at stored byte %d: what follows the", len(whole)): slices.Concat(whole, []byte("junk")),
-		"at stored byte 0: the bytes there are not in that format":     sample(200),
-		fmt.Sprintf("%d: it does not match its checksum", len(whole)):  slices.Concat(whole[:len(whole)-1], []byte{9}),
-	} {
-		if _, err := expand(conf.Gzip, stored); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v; want %q", err, want)
+	for _, c := range []conf.Codec{conf.Gzip, conf.Bzip2} {
+		whole := compress(t, c, sample(200), 200)
+		flipped := bytes.Clone(whole)
+		flipped[len(whole)-2] ^= 0x10
+		for want, stored := range map[string][]byte{
+			formats[c].name + " data at stored byte 0: there are no bytes": nil,
+			"at stored byte 30: it is cut short":                           whole[:30],
+			fmt.Sprintf("at stored byte %d: what follows the", len(whole)): slices.Concat(whole, []byte("junk")),
+			"at stored byte 0: the bytes there are not in that format":     sample(200),
+			fmt.Sprintf("%d: it does not match its checksum", len(whole)):  flipped,
+		} {
+			if _, err := expand(c, stored); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v; want %q", err, want)
+			}
 		}
 	}
 }
@@ -134,14 +138,6 @@ func TestDamageMessages(t *testing.T) {
 func TestZstdWindowIsBounded(t *testing.T) {
 	const oneGiBWindow = "\x28\xb5\x2f\xfd\x00\xa0\x09\x00\x00x"
 	if _, err := expand(conf.Zstd, []byte(oneGiBWindow)); err == nil || !strings.Contains(err.Error(), "128 MiB") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestRandomisedBzip2IsExplained(t *testing.T) {
-	stored := compress(t, conf.Bzip2, sample(200), 200)
-	stored[14] |= 0x80 // the flag after the first block's checksum
-	if _, err := expand(conf.Bzip2, stored); err == nil || !strings.Contains(err.Error(), "compress the data again") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -2,7 +2,6 @@ package codec
 
 import (
 	"bufio"
-	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"gomr/conf"
+	"gomr/streaming/codec/bunzip"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 	// maxZstdWindow is also what the zstd command allows unasked.
 	maxZstdWindow = 128 << 20
 
-	errRandomised = bzip2.StructuralError("deprecated randomized files")
+	notAMember = "what follows the last whole member is not another one"
 )
 
 // DamageError reports stored bytes that cannot be decompressed.
@@ -45,9 +45,10 @@ type Reader struct {
 	member io.Reader // nil between members
 	err    error
 
-	gzip *gzip.Reader
-	zlib io.Reader
-	zstd *zstd.Decoder
+	gzip  *gzip.Reader
+	zlib  io.Reader
+	bzip2 *bunzip.Reader
+	zstd  *zstd.Decoder
 }
 
 var readers [len(formats)]sync.Pool
@@ -90,7 +91,12 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 	return n, r.err
 }
 
-func (r *Reader) offset() int64 { return r.source.count - int64(r.stored.Buffered()) }
+func (r *Reader) offset() int64 {
+	if r.codec == conf.Bzip2 && r.member != nil {
+		return r.bzip2.Offset() // it reads ahead
+	}
+	return r.source.count - int64(r.stored.Buffered())
+}
 
 func (r *Reader) startMember() error {
 	start := r.offset()
@@ -105,7 +111,7 @@ func (r *Reader) startMember() error {
 	case err == nil:
 		return nil
 	case start > 0:
-		return r.damage(start, "what follows the last whole member is not another one")
+		return r.damage(start, notAMember)
 	default:
 		return r.damage(start, describe(err))
 	}
@@ -130,7 +136,11 @@ func (r *Reader) openMember() (err error) {
 		}
 		r.member = r.zlib
 	case conf.Bzip2:
-		r.member = bzip2.NewReader(r.stored)
+		if r.bzip2 == nil {
+			r.bzip2 = new(bunzip.Reader)
+		}
+		r.bzip2.Reset(r.stored)
+		r.member = r.bzip2
 	default:
 		if r.zstd == nil {
 			r.zstd, err = zstd.NewReader(r.stored, zstd.WithDecoderConcurrency(1),
@@ -154,15 +164,14 @@ func describe(err error) string {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return "it is cut short"
-	case errors.Is(err, gzip.ErrChecksum), errors.Is(err, zlib.ErrChecksum), errors.Is(err, zstd.ErrCRCMismatch):
+	case errors.Is(err, gzip.ErrChecksum), errors.Is(err, zlib.ErrChecksum), errors.Is(err, bunzip.ErrChecksum), errors.Is(err, zstd.ErrCRCMismatch):
 		return "it does not match its checksum"
-	case errors.Is(err, gzip.ErrHeader), errors.Is(err, zlib.ErrHeader), errors.Is(err, zstd.ErrMagicMismatch):
+	case errors.Is(err, gzip.ErrHeader), errors.Is(err, zlib.ErrHeader), errors.Is(err, bunzip.ErrHeader), errors.Is(err, zstd.ErrMagicMismatch):
 		return "the bytes there are not in that format"
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fmt.Sprintf("it needs a window of over %d MiB, as zstd --long can make", maxZstdWindow>>20)
-	case errors.Is(err, errRandomised):
-		return "it has a randomised block, an obsolete form that Hadoop writes for very repetitive data and gomr does not read; " +
-			"compress the data again with the bzip2 command, or with another codec"
+	case errors.Is(err, bunzip.ErrTrailing):
+		return notAMember
 	default:
 		return "it is corrupt (" + err.Error() + ")"
 	}
