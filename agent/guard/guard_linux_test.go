@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
@@ -31,6 +32,12 @@ const (
 func TestMain(m *testing.M) {
 	if script := os.Getenv(taskVariable); script != "" {
 		os.Exit(Run(func(ctx context.Context) int { return runTask(ctx, script) }))
+	}
+	// Under nohup or in a background job, children would inherit these as ignored.
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
 	}
 	os.Exit(m.Run())
 }
@@ -231,10 +238,6 @@ func TestBothKilled(t *testing.T) {
 func TestSignalsEndTheContext(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(sig.String(), func(t *testing.T) {
-			heeded, _ := endingSignals()
-			if !strings.Contains(fmt.Sprint(heeded), sig.String()) {
-				t.Skip("the test itself was started with this signal ignored")
-			}
 			p := start(t, "", unruly)
 			p.line()
 			p.awaitHandlers()
@@ -245,9 +248,6 @@ func TestSignalsEndTheContext(t *testing.T) {
 }
 
 func TestSecondInterruptKills(t *testing.T) {
-	if _, ignored := endingSignals(); len(ignored) > 0 && ignored[0] == syscall.SIGINT {
-		t.Skip("the test itself was started with SIGINT ignored")
-	}
 	p := start(t, "export "+deafVariable+"=1", unruly)
 	p.line()
 	p.awaitHandlers()
@@ -262,8 +262,9 @@ func TestIgnoredSignalsStayIgnoredButNotByTasks(t *testing.T) {
 	p := start(t, "trap '' HUP INT QUIT PIPE TTIN TTOU", `echo ready; read _; exit 5`)
 	p.line()
 	p.awaitHandlers()
-	if mask := field(p.task, "SigIgn"); !strings.HasSuffix(mask, "00000000") {
-		t.Errorf("the task ignores the signals %s", mask)
+	// Signals from 32 up belong to the C library, whose posix_spawn leaves some ignored.
+	if mask, err := strconv.ParseUint(field(p.task, "SigIgn"), 16, 64); err != nil || mask&(1<<31-1) != 0 {
+		t.Errorf("the task ignores the signals %x (%v)", mask, err)
 	}
 	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE} {
 		p.signal(sig, p.guard, p.worker)

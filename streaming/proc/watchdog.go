@@ -10,8 +10,11 @@ import (
 // watchdog times a program whose pipes are quiet. CPU time and I/O of the
 // program or its descendants count as signs of life.
 type watchdog struct {
-	quietSince, sampledAt time.Time
-	last                  activity
+	sampledAt time.Time
+	// lifeless counts the samples in a row that showed no life. Unlike a clock, it
+	// stands still while the whole job is suspended.
+	lifeless int
+	last     activity
 }
 
 type activity struct {
@@ -34,8 +37,8 @@ func (w *watchdog) expired(pid int, timeout time.Duration) bool {
 		return false
 	}
 	now := time.Now()
-	if w.quietSince.IsZero() {
-		w.quietSince, w.sampledAt = now, now
+	if w.sampledAt.IsZero() {
+		w.sampledAt = now
 	}
 	elapsed := now.Sub(w.sampledAt)
 	if elapsed < timeout/samplesPerTimeout {
@@ -43,12 +46,13 @@ func (w *watchdog) expired(pid int, timeout time.Duration) bool {
 	}
 	family := familyOf(pid)
 	current := activityOf(family)
+	w.lifeless++
 	// The sums also fall, when a busy child ends.
 	if current.io != w.last.io || (current.cpu-w.last.cpu).Abs() > elapsed/idleCPU {
-		w.quietSince = now
+		w.lifeless = 0
 	}
 	w.last, w.sampledAt = current, now
-	if now.Sub(w.quietSince) < timeout {
+	if w.lifeless < samplesPerTimeout {
 		return false
 	}
 	for _, member := range family {

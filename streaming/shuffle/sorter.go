@@ -159,7 +159,7 @@ func (s *Sorter) gather(it *item, at uint32) (rest uint32) {
 func (s *Sorter) writeAlone(key, framed []byte) {
 	it := item{sortKey: key, keyApart: s.buffer.keyApart, frames: framed, records: 1, repeat: 1}
 	if rank := s.buffer.rank; len(rank) > 0 { // left by the add that failed
-		it.sortKey, it.rank, s.buffer.rank = append(rank, key...), len(rank), nil
+		it.sortKey, it.rank, s.buffer.rank = slices.Concat(rank, key), len(rank), nil
 	}
 	s.writer.add(&it, nil)
 	s.runs = append(s.runs, partitionRun{s.partitioner.Of(key), s.writer.endRun()})
