@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -59,6 +60,9 @@ func serve(ctx context.Context, link io.ReadWriteCloser, settings conf.Settings,
 	a := &agent{settings: settings, shares: limits.Share(settings), environ: taskEnviron(os.Environ()), runner: run, jobs: map[string]*job{}}
 	a.slots = make(chan struct{}, a.shares.Slots)
 	defer limitHeap(a.shares)()
+	// Tasks spend much of their time in system calls. With a processor to spare for
+	// each of their goroutines, Go's runtime stops handing processors between threads.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2*a.shares.Slots+2))
 
 	if a.scratchErr = a.openScratch(); a.scratchErr == nil {
 		awaitSweep := a.startSweep()

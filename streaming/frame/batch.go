@@ -58,6 +58,14 @@ type Frames struct {
 	KeyFirst bool
 }
 
+// Frame returns the frame of record i.
+func (f *Frames) Frame(i int) []byte {
+	if i == 0 {
+		return f.Data[:f.Ends[0]]
+	}
+	return f.Data[f.Ends[i-1]:f.Ends[i]]
+}
+
 // Encoder frames records.
 type Encoder interface {
 	// Encode returns frames that are valid until the next call, and no longer

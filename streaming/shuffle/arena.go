@@ -13,9 +13,9 @@ const (
 	// A larger arena falls out of the processor's cache and costs more page
 	// faults than its fewer runs save in the merge.
 	maxArena = 64 << 20
-	// An arena's start is left in small pages, so that a small job never pays
-	// for clearing a huge one.
-	smallPagesPrefix = 1 << 20
+	// So much of each end of an arena is left in small pages, so that a small
+	// job never pays for clearing a huge one.
+	smallPages = 1 << 20
 )
 
 // Arenas lie outside Go's heap, where they neither raise the collector's goal
@@ -46,7 +46,9 @@ func takeArena(limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("allocating a sort buffer of %d MiB: %w", size>>20, err)
 	}
-	preferHugePages(arena[smallPagesPrefix:])
+	if size > 2*smallPages {
+		preferHugePages(arena[smallPages : size-smallPages])
+	}
 	return arena, nil
 }
 

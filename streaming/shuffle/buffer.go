@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"hash/maphash"
 	"math"
+	"slices"
 	"unsafe"
 
+	"gomr/streaming/frame"
 	"gomr/streaming/keys"
 )
 
@@ -15,7 +17,7 @@ import (
 // of each group, its head, is ranked, partitioned and sorted, and a record that
 // equals the one before it in its group takes no room at all.
 type buffer struct {
-	memory []byte // nodes, and at sorting time their entries
+	memory []byte // nodes from its start, and the heads' entries from its end
 	used   int
 	heads  int
 	order  *keys.Order
@@ -36,7 +38,7 @@ type node struct {
 	rank, key uint32 // lengths, in a head
 	repeat    uint32 // how many equal records in a row this stands for
 	next      uint32 // the group's next node, or 0
-	last      uint32 // in a head, the group's last node; elsewhere 0
+	last      uint32 // in a head, the group's last node
 }
 
 type slot struct {
@@ -47,10 +49,13 @@ const (
 	nodeSize = int(unsafe.Sizeof(node{}))
 	// firstNode leaves offset 0 to mean no node.
 	firstNode = 8
+	entrySize = int(unsafe.Sizeof(entry{}))
 	// sortRoom is what sorting needs for each head.
-	sortRoom = 2 * int(unsafe.Sizeof(entry{}))
-	// slack allows for aligning the entries, and for reading a word past any key.
-	slack = 16
+	sortRoom = 2 * entrySize
+
+	cacheLine = 64
+	// lookAhead is how many records' memory is asked for before it is needed.
+	lookAhead = 32
 
 	firstTableSlots = 1 << 10
 	// Grouping is judged from this table size on, and stops if fewer than one
@@ -93,7 +98,7 @@ func nodeRoom(size int) int { return nodeSize + (size+7)&^7 }
 // allocate adds a node of size bytes and returns its offset, or 0 if it does not fit.
 func (b *buffer) allocate(size int) uint32 {
 	at, end := b.used, b.used+nodeRoom(size)
-	if end+(b.heads+1)*sortRoom+slack > len(b.memory) {
+	if end+(b.heads+1)*sortRoom > len(b.memory) {
 		return 0
 	}
 	b.used = end
@@ -101,30 +106,75 @@ func (b *buffer) allocate(size int) uint32 {
 	return uint32(at)
 }
 
-// add stores a record, or reports that it does not fit.
-func (b *buffer) add(key, frame []byte) bool {
-	if b.table == nil {
-		return b.addHead(key, frame) != 0
+// addBatch stores the records of a batch from number first, and returns the
+// number of the first that did not fit, or else how many the batch has.
+//
+// A look-up misses the cache twice, at the slot and at the group. So both are
+// fetched for a few records at once, before any of them is added.
+func (b *buffer) addBatch(batch *frame.Batch, frames *frame.Frames, first int) int {
+	var hashes [lookAhead]uint32
+	start := uint32(0)
+	if first > 0 {
+		start = frames.Ends[first-1]
 	}
-	hash := uint32(maphash.Bytes(b.seed, key))
-	mask := uint32(len(b.table) - 1)
-	for i := hash & mask; ; i = (i + 1) & mask {
-		s := &b.table[i]
+	for ; first < len(batch.Pairs); first += lookAhead {
+		pairs := batch.Pairs[first:min(first+lookAhead, len(batch.Pairs))]
+		if b.table != nil {
+			for i, pair := range pairs {
+				hashes[i] = uint32(maphash.Bytes(b.seed, batch.Data[pair.KeyStart:pair.KeyEnd]))
+				prefetch(unsafe.Pointer(&b.table[b.home(hashes[i])]), 0)
+			}
+			for _, hash := range hashes[:len(pairs)] {
+				prefetch(unsafe.Pointer(b.node(b.find(hash, b.home(hash)).head)), cacheLine)
+			}
+		}
+		for i, pair := range pairs {
+			end := frames.Ends[first+i]
+			key, framed := batch.Data[pair.KeyStart:pair.KeyEnd], frames.Data[start:end]
+			if b.table == nil {
+				if b.addHead(key, framed) == 0 {
+					return first + i
+				}
+			} else if !b.addToGroup(hashes[i], key, framed) {
+				return first + i
+			}
+			start = end
+		}
+	}
+	return len(batch.Pairs)
+}
+
+// home returns where the search for a hash starts. That it follows the hash's
+// top bits lets the table grow in one sequential pass.
+func (b *buffer) home(hash uint32) int { return int(uint64(hash) * uint64(len(b.table)) >> 32) }
+
+// find returns the first slot from place at that is free or has the hash.
+func (b *buffer) find(hash uint32, at int) *slot {
+	for ; ; at++ {
+		if s := &b.table[at&(len(b.table)-1)]; s.hash == hash || s.head == 0 {
+			return s
+		}
+	}
+}
+
+func (b *buffer) addToGroup(hash uint32, key, framed []byte) bool {
+	for at := b.home(hash); ; at++ {
+		s := b.find(hash, at)
 		if s.head == 0 {
-			*s = slot{hash, b.addHead(key, frame)}
+			*s = slot{hash, b.addHead(key, framed)}
 			added := s.head != 0
 			if 2*b.heads > len(b.table) {
 				b.growTable()
 			}
 			return added
 		}
-		if s.hash == hash && bytes.Equal(b.key(s.head), key) {
-			return b.join(b.node(s.head), frame)
+		if bytes.Equal(b.key(s.head), key) {
+			return b.join(b.node(s.head), framed)
 		}
 	}
 }
 
-func (b *buffer) addHead(key, frame []byte) uint32 {
+func (b *buffer) addHead(key, framed []byte) uint32 {
 	b.rank = b.rank[:0]
 	if !b.order.Plain() {
 		b.rank = b.order.Append(b.rank, key)
@@ -133,7 +183,7 @@ func (b *buffer) addHead(key, frame []byte) uint32 {
 	if b.keyApart {
 		before += len(key)
 	}
-	at := b.allocate(before + len(frame))
+	at := b.allocate(before + len(framed))
 	if at == 0 {
 		return 0
 	}
@@ -142,23 +192,24 @@ func (b *buffer) addHead(key, frame []byte) uint32 {
 	if before > 0 {
 		copy(body[copy(body, b.rank):before], key)
 	}
-	copy(body[before:], frame)
+	copy(body[before:], framed)
 	b.heads++
+	*b.entry(b.heads) = entry{start: at + uint32(nodeSize), length: head.rank + head.key}
 	return at
 }
 
-func (b *buffer) join(head *node, frame []byte) bool {
+func (b *buffer) join(head *node, framed []byte) bool {
 	b.joined++
 	last := b.node(head.last)
-	if last.repeat < math.MaxUint32 && bytes.Equal(b.frame(head.last), frame) {
+	if last.repeat < math.MaxUint32 && bytes.Equal(b.frame(head.last), framed) {
 		last.repeat++
 		return true
 	}
-	at := b.allocate(len(frame))
+	at := b.allocate(len(framed))
 	if at == 0 {
 		return false
 	}
-	copy(b.body(at), frame)
+	copy(b.body(at), framed)
 	last.next, head.last = at, at
 	return true
 }
@@ -173,13 +224,13 @@ func (b *buffer) growTable() {
 		return
 	}
 	b.joined = 0
-	if b.table = b.newTable(4 * len(old)); b.table == nil {
+	if b.table = b.newTable(2 * len(old)); b.table == nil {
 		return
 	}
-	mask := uint32(len(b.table) - 1)
+	mask := len(b.table) - 1
 	for _, s := range old {
 		if s.head != 0 {
-			i := s.hash & mask
+			i := b.home(s.hash)
 			for b.table[i].head != 0 {
 				i = (i + 1) & mask
 			}
@@ -188,8 +239,8 @@ func (b *buffer) growTable() {
 	}
 }
 
-// newTable takes an empty table from the buffer's own memory, as a node that no
-// group links to. It returns nil if there is no room.
+// newTable takes an empty table from the buffer's own memory, as a node of no
+// group. It returns nil if there is no room.
 func (b *buffer) newTable(slots int) []slot {
 	at := b.allocate(slots * int(unsafe.Sizeof(slot{})))
 	if at == 0 {
@@ -200,17 +251,18 @@ func (b *buffer) newTable(slots int) []slot {
 	return table
 }
 
+// entry returns the nth entry from the end of memory.
+func (b *buffer) entry(n int) *entry {
+	return (*entry)(unsafe.Pointer(&b.memory[len(b.memory)-n*entrySize]))
+}
+
 // entries lists the heads in the order in which they came, and returns as much
 // spare room again.
 func (b *buffer) entries() (entries, spare []entry) {
-	all := unsafe.Slice((*entry)(unsafe.Pointer(&b.memory[b.used])), 2*b.heads)
-	entries = all[:0:b.heads]
-	for at := firstNode; at < b.used; {
-		n := b.node(uint32(at))
-		if n.last != 0 {
-			entries = append(entries, entry{start: uint32(at + nodeSize), length: n.rank + n.key})
-		}
-		at += nodeRoom(int(n.size))
+	if b.heads == 0 {
+		return nil, nil
 	}
-	return entries, all[b.heads:]
+	entries = unsafe.Slice(b.entry(b.heads), b.heads)
+	slices.Reverse(entries)
+	return entries, unsafe.Slice((*entry)(unsafe.Pointer(&b.memory[b.used])), b.heads)
 }

@@ -3,6 +3,7 @@ package shuffle
 import (
 	"hash/maphash"
 	"slices"
+	"unsafe"
 
 	"gomr/conf"
 	"gomr/dfs/chunk"
@@ -49,14 +50,15 @@ func NewSorter(store *chunk.Store, shuffle conf.Shuffle, partitions int, limits 
 // All of one Sorter's frames come from one encoder and one type of key.
 func (s *Sorter) Add(batch *frame.Batch, frames *frame.Frames) error {
 	s.buffer.keyApart = !frames.KeyFirst
-	var start uint32
-	for i, pair := range batch.Pairs {
-		key, framed := batch.Data[pair.KeyStart:pair.KeyEnd], frames.Data[start:frames.Ends[i]]
-		start = frames.Ends[i]
-		if !s.buffer.add(key, framed) {
-			if s.spill(); !s.buffer.add(key, framed) {
-				s.writeAlone(key, framed)
-			}
+	for i := 0; i < len(batch.Pairs); {
+		if i = s.buffer.addBatch(batch, frames, i); i == len(batch.Pairs) {
+			break
+		}
+		if s.buffer.heads > 0 {
+			s.spill()
+		} else {
+			s.writeAlone(batch.Key(i), frames.Frame(i))
+			i++
 		}
 	}
 	return s.writer.err
@@ -118,7 +120,11 @@ func headOf(e entry) uint32 { return e.start - uint32(nodeSize) }
 func (s *Sorter) writeRun(partition int, entries []entry) {
 	b := &s.buffer
 	it := item{keyApart: b.keyApart}
-	for _, e := range entries {
+	typical := min(b.used/b.heads, 4*cacheLine)
+	for i, e := range entries {
+		if i+lookAhead/2 < len(entries) {
+			prefetch(unsafe.Pointer(b.node(headOf(entries[i+lookAhead/2]))), typical)
+		}
 		previous := it.sortKey
 		at := headOf(e)
 		it.sortKey, it.rank = b.memory[e.start:e.start+e.length], int(b.node(at).rank)

@@ -1,0 +1,15 @@
+#include "textflag.h"
+
+// func prefetch(address unsafe.Pointer, size int)
+TEXT ·prefetch(SB), NOSPLIT, $0-16
+	MOVQ address+0(FP), AX
+	MOVQ size+8(FP), BX
+	ADDQ AX, BX
+	ANDQ $-64, AX
+
+line:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	CMPQ       AX, BX
+	JCS        line
+	RET
