@@ -11,7 +11,7 @@ import (
 
 // BenchmarkDecodeLines reads lines whose lengths vary around a mean.
 func BenchmarkDecodeLines(b *testing.B) {
-	for _, mean := range []int{7, 16, 28, 40, 100} {
+	for _, mean := range []int{7, 16, 28, 40, 100, 200, 400} {
 		b.Run(fmt.Sprint(mean, " bytes"), func(b *testing.B) {
 			const lines = 200_000
 			random := rand.New(rand.NewPCG(1, 2))

@@ -2,19 +2,10 @@ package frame
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/bits"
 	"slices"
 
 	"gomr/conf"
-)
-
-const (
-	// blockSize is how many bytes the bits of one word stand for.
-	blockSize = 64
-	// shortLine is the mean length below which a call to bytes.IndexByte for
-	// each line costs more than marking every byte. See BenchmarkDecodeLines.
-	shortLine = 24
 )
 
 // lineScanner reads lines that end in LF or CRLF.
@@ -129,9 +120,14 @@ func scanBlocks(pairs []Pair, data []byte, separator byte) (_ []Pair, used int, 
 		start  int // of the current line
 		cut    int // its first separator, or the block's end while there is none
 		faults int // negative once a line is irregular
+		marked [32]marks
 	)
 	for base := 0; base+blockSize <= len(data) && len(pairs)+blockSize <= batchRecords; base += blockSize {
-		ends, cuts := markBlock((*[blockSize]byte)(data[base:]), separator)
+		at := uint(base) / blockSize % uint(len(marked))
+		if at == 0 {
+			markBlocks(marked[:min(len(marked), (len(data)-base)/blockSize)], data[base:], separator)
+		}
+		ends, cuts := marked[at].ends, marked[at].cuts
 		if cut == base {
 			cut += bits.TrailingZeros64(cuts)
 		}
@@ -148,27 +144,4 @@ func scanBlocks(pairs []Pair, data []byte, separator byte) (_ []Pair, used int, 
 		}
 	}
 	return pairs, start, faults >= 0
-}
-
-const eachByte = 0x0101010101010101
-
-// markBlock sets bit i of ends if block[i] is LF, and of cuts if it is separator.
-func markBlock(block *[blockSize]byte, separator byte) (ends, cuts uint64) {
-	separators := eachByte * uint64(separator)
-	for i := 0; i < blockSize; i += 8 {
-		word := binary.LittleEndian.Uint64(block[i : i+8])
-		ends = ends>>8 | markZeros(word^(eachByte*'\n'))
-		cuts = cuts>>8 | markZeros(word^separators)
-	}
-	return ends, cuts
-}
-
-// markZeros sets bit 56+i of its result if byte i of word is zero.
-func markZeros(word uint64) uint64 {
-	const (
-		low7   = eachByte * 0x7f
-		gather = 0x0002040810204081 // multiplying by it lines up the top bit of each byte
-	)
-	zeros := ^((word&low7 + low7) | word | low7)
-	return (zeros * gather) & (0xff << 56)
 }

@@ -86,11 +86,12 @@ func (b *buffer) key(at uint32) []byte {
 
 // frame returns a head's or a follower's frame.
 func (b *buffer) frame(at uint32) []byte {
-	n := b.node(at)
+	n, start := b.node(at), at+uint32(nodeSize)
+	skip := n.rank
 	if b.keyApart {
-		return b.body(at)[n.rank+n.key:]
+		skip += n.key
 	}
-	return b.body(at)[n.rank:]
+	return b.memory[start+skip : start+n.size]
 }
 
 func nodeRoom(size int) int { return nodeSize + (size+7)&^7 }
@@ -125,7 +126,7 @@ func (b *buffer) addBatch(batch *frame.Batch, frames *frame.Frames, first int) i
 				prefetch(unsafe.Pointer(&b.table[b.home(hashes[i])]), 0)
 			}
 			for _, hash := range hashes[:len(pairs)] {
-				prefetch(unsafe.Pointer(b.node(b.find(hash, b.home(hash)).head)), cacheLine)
+				prefetch(unsafe.Pointer(b.node(b.table[b.home(hash)].head)), 2*nodeSize)
 			}
 		}
 		for i, pair := range pairs {
@@ -148,18 +149,9 @@ func (b *buffer) addBatch(batch *frame.Batch, frames *frame.Frames, first int) i
 // top bits lets the table grow in one sequential pass.
 func (b *buffer) home(hash uint32) int { return int(uint64(hash) * uint64(len(b.table)) >> 32) }
 
-// find returns the first slot from place at that is free or has the hash.
-func (b *buffer) find(hash uint32, at int) *slot {
-	for ; ; at++ {
-		if s := &b.table[at&(len(b.table)-1)]; s.hash == hash || s.head == 0 {
-			return s
-		}
-	}
-}
-
 func (b *buffer) addToGroup(hash uint32, key, framed []byte) bool {
 	for at := b.home(hash); ; at++ {
-		s := b.find(hash, at)
+		s := &b.table[at&(len(b.table)-1)]
 		if s.head == 0 {
 			*s = slot{hash, b.addHead(key, framed)}
 			added := s.head != 0
@@ -168,10 +160,29 @@ func (b *buffer) addToGroup(hash uint32, key, framed []byte) bool {
 			}
 			return added
 		}
+		if s.hash != hash {
+			continue
+		}
+		// A frame that starts with its key settles both questions in one comparison.
+		head := b.node(s.head)
+		if head.last == s.head && !b.keyApart && int(head.key) == len(key) && b.repeats(s.head, framed) {
+			return true
+		}
 		if bytes.Equal(b.key(s.head), key) {
-			return b.join(b.node(s.head), framed)
+			return b.repeats(head.last, framed) || b.join(head, framed)
 		}
 	}
+}
+
+// repeats counts a record in the node at, if that holds the same frame.
+func (b *buffer) repeats(at uint32, framed []byte) bool {
+	n := b.node(at)
+	if n.repeat == math.MaxUint32 || !bytes.Equal(b.frame(at), framed) {
+		return false
+	}
+	n.repeat++
+	b.joined++
+	return true
 }
 
 func (b *buffer) addHead(key, framed []byte) uint32 {
@@ -200,17 +211,13 @@ func (b *buffer) addHead(key, framed []byte) uint32 {
 
 func (b *buffer) join(head *node, framed []byte) bool {
 	b.joined++
-	last := b.node(head.last)
-	if last.repeat < math.MaxUint32 && bytes.Equal(b.frame(head.last), framed) {
-		last.repeat++
-		return true
-	}
 	at := b.allocate(len(framed))
 	if at == 0 {
 		return false
 	}
 	copy(b.body(at), framed)
-	last.next, head.last = at, at
+	b.node(head.last).next = at
+	head.last = at
 	return true
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 )
 
 // entry stands for one sort key while it is sorted, so that most steps touch
@@ -60,6 +61,9 @@ func keyEnds(word uint64) bool { return uint8(word) <= wordBytes }
 func (s *radixSorter) loadWords(entries []entry, depth int) uint64 {
 	some, all := uint64(0), ^uint64(0)
 	for i := range entries {
+		if i+lookAhead < len(entries) {
+			prefetch(unsafe.Pointer(&s.memory[int(entries[i+lookAhead].start)+depth]), 0)
+		}
 		e := &entries[i]
 		left := min(uint64(e.length)-uint64(depth), wordBytes+1)
 		padding := ^uint64(0) >> (8 * min(left, wordBytes) & 63)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unsafe"
 
 	"gomr/dfs/chunk"
 )
@@ -72,18 +73,17 @@ func (w *runWriter) add(it *item, previous []byte) {
 	if many {
 		flags |= manyFlag
 	}
-	if cap(w.buffer)-len(w.buffer) < maxHeader {
-		w.flush()
-	}
-	if shared|len(it.sortKey)|flags|len(it.frames) < 0x80 {
+	if !many && shared|len(it.sortKey)|flags|len(it.frames) < 0x80 && cap(w.buffer)-len(w.buffer) >= 4 {
 		w.buffer = append(w.buffer, byte(shared), byte(len(it.sortKey)), byte(flags), byte(len(it.frames)))
 	} else {
+		header := make([]byte, 0, maxHeader)
 		for _, n := range [...]int{shared, len(it.sortKey), flags, len(it.frames)} {
-			w.buffer = binary.AppendUvarint(w.buffer, uint64(n))
+			header = binary.AppendUvarint(header, uint64(n))
 		}
-	}
-	if many {
-		w.buffer = binary.AppendUvarint(binary.AppendUvarint(w.buffer, uint64(it.records)), uint64(it.repeat))
+		if many {
+			header = binary.AppendUvarint(binary.AppendUvarint(header, uint64(it.records)), uint64(it.repeat))
+		}
+		w.write(header)
 	}
 	if shared < stored {
 		w.write(it.sortKey[shared:stored])
@@ -98,7 +98,7 @@ func (w *runWriter) add(it *item, previous []byte) {
 	w.current.records += int64(it.records) * int64(it.repeat)
 }
 
-// write flushes only full buffers, and never grows its own.
+// write flushes only full buffers: the page cache takes aligned writes in larger pages.
 func (w *runWriter) write(data []byte) {
 	for {
 		n := copy(w.buffer[len(w.buffer):cap(w.buffer)], data)
@@ -192,7 +192,9 @@ func (r *runReader) next() error {
 		r.keys = append(r.keys[:kept], r.unread[:suffix+length-stored]...)
 		r.sortKey = r.keys
 	}
+	// A merge reads more runs at once than the processor follows by itself.
 	r.unread = r.unread[suffix+size:]
+	prefetch(unsafe.Pointer(unsafe.SliceData(r.unread)), 3*cacheLine)
 	return nil
 }
 
