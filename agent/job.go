@@ -60,7 +60,7 @@ func (a *agent) openJob(ctx context.Context, spec streaming.Job) (proto.Opened, 
 func (a *agent) prepare(ctx context.Context, j *job) *streaming.Failure {
 	err := os.Mkdir(j.dir, 0o700)
 	if err == nil {
-		j.chunks, err = chunk.OpenStore(filepath.Join(j.dir, "chunks"))
+		j.chunks, err = chunk.OpenStore(filepath.Join(j.dir, "chunks"), a.shares.SlotMemory*int64(a.shares.Slots))
 	}
 	if err != nil {
 		return a.scratchFailure(err)

@@ -55,7 +55,7 @@ func get(store *Store, id ID, offset, length int64, step int) ([]byte, error) {
 }
 
 func TestAnyRangeReadsBack(t *testing.T) {
-	store, rng := must(OpenStore(t.TempDir())), rand.New(rand.NewPCG(1, 1))
+	store, rng := must(OpenStore(t.TempDir(), 0)), rand.New(rand.NewPCG(1, 1))
 	for _, size := range []int{0, 1, blockSize - 1, blockSize, blockSize + 1, 5*blockSize + 77} {
 		data := randomBytes(rng, size)
 		id := put(store, data, 1+rng.IntN(3*blockSize))
@@ -75,7 +75,7 @@ func TestAnyRangeReadsBack(t *testing.T) {
 
 func TestDamageIsNeverReturned(t *testing.T) {
 	dir := t.TempDir()
-	store := must(OpenStore(dir))
+	store := must(OpenStore(dir, 0))
 	data := randomBytes(rand.New(rand.NewPCG(2, 2)), 2*blockSize+100)
 	id := put(store, data, len(data))
 	path := filepath.Join(dir, string(id))
@@ -101,7 +101,7 @@ func TestDamageIsNeverReturned(t *testing.T) {
 
 func TestDiscardAndRemoveLeaveNothing(t *testing.T) {
 	dir := t.TempDir()
-	store := must(OpenStore(dir))
+	store := must(OpenStore(dir, 0))
 	must(store.Create()).Discard()
 	id := put(store, []byte("kept"), 4)
 	if err := store.Remove(id); err != nil {
@@ -120,7 +120,7 @@ func TestDiscardAndRemoveLeaveNothing(t *testing.T) {
 
 func FuzzOpen(f *testing.F) {
 	dir := f.TempDir()
-	store := must(OpenStore(dir))
+	store := must(OpenStore(dir, 0))
 	id := put(store, []byte("some data"), 4)
 	path := filepath.Join(dir, string(id))
 	f.Add(must(os.ReadFile(path)))

@@ -6,12 +6,18 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"gomr/dfs/pagecache"
 )
+
+// dropStep is a multiple of the largest page in the cache, as none is dropped in part.
+const dropStep = 2 << 20
 
 // Chunk is a chunk that is open for reading.
 type Chunk struct {
-	file *os.File
-	size int64
+	store *Store
+	file  *os.File
+	size  int64
 }
 
 // Open opens a committed chunk.
@@ -24,7 +30,7 @@ func (s *Store) Open(id ID) (*Chunk, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Chunk{file: file}
+	c := &Chunk{store: s, file: file}
 	if err := c.readFooter(); err != nil {
 		_ = file.Close()
 		return nil, err
@@ -78,12 +84,13 @@ func (c *Chunk) Range(offset, length int64) (io.Reader, error) {
 	if err := c.readStored(sums, c.size+first*sumSize); err != nil {
 		return nil, err
 	}
-	return &rangeReader{chunk: c, offset: offset, end: offset + length, sums: sums}, nil
+	return &rangeReader{chunk: c, dropped: offset, offset: offset, end: offset + length, sums: sums}, nil
 }
 
 type rangeReader struct {
 	chunk       *Chunk
 	offset, end int64  // of what has not been fetched
+	dropped     int64  // what precedes it has left the page cache
 	sums        []byte // from the block that holds offset
 	fetched     []byte // checked, and not yet returned
 	block       []byte // backs fetched
@@ -133,5 +140,9 @@ func (r *rangeReader) fetch(buffer []byte) ([]byte, error) {
 	}
 	data := buffer[r.offset-start : min(int64(len(buffer)), r.end-start)]
 	r.offset += int64(len(data))
+	if end := r.offset - r.offset%dropStep; end > r.dropped && r.chunk.store.outgrewCache() {
+		pagecache.Drop(r.chunk.file, r.dropped, end)
+		r.dropped = end
+	}
 	return data, nil
 }

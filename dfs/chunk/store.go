@@ -2,7 +2,8 @@
 //
 // A chunk's file is its data, then a CRC-32C for each block of the data, then a
 // footer. No byte is returned before its block's checksum has matched. Chunks
-// are scratch: they are never synced, and the page cache is their memory tier.
+// are scratch: they are never synced, and up to a limit the page cache is their
+// memory tier. Past it they only pass through the cache, to the disk and back.
 package chunk
 
 import (
@@ -12,6 +13,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 )
 
 // ID names a chunk. The zero ID names none.
@@ -34,15 +36,20 @@ func checksum(sum uint32, data []byte) uint32 {
 
 // Store is a folder of chunks. It is safe for concurrent use.
 type Store struct {
-	dir string
+	dir        string
+	cacheLimit int64
+	size       atomic.Int64 // of all chunks' files, finished or not
 }
 
-// OpenStore returns the store in dir, which it makes if need be.
-func OpenStore(dir string) (*Store, error) {
+func (s *Store) outgrewCache() bool { return s.size.Load() > s.cacheLimit }
+
+// OpenStore returns the store in dir, which it makes if need be. It leaves
+// about cacheLimit bytes in the page cache.
+func OpenStore(dir string, cacheLimit int64) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	return &Store{dir: dir}, nil
+	return &Store{dir: dir, cacheLimit: cacheLimit}, nil
 }
 
 // Create starts a new chunk.
@@ -52,7 +59,7 @@ func (s *Store) Create() (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{id: id, file: file}, nil
+	return &Writer{store: s, id: id, file: file}, nil
 }
 
 // Remove deletes a chunk. Readers that have it open can still read it.
@@ -61,6 +68,11 @@ func (s *Store) Remove(id ID) error {
 	if err != nil {
 		return err
 	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	s.size.Add(-info.Size())
 	return os.Remove(path)
 }
 

@@ -2,7 +2,6 @@ package local
 
 import (
 	"errors"
-	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,14 +12,4 @@ func renameExclusive(from, to string) error {
 		return errors.ErrUnsupported
 	}
 	return err
-}
-
-// startWriteBack and dropCached are advice. Neither waits, so a write error
-// is still there for the final sync to report.
-func startWriteBack(file *os.File, start, end int64) {
-	_ = unix.SyncFileRange(int(file.Fd()), start, end-start, unix.SYNC_FILE_RANGE_WRITE)
-}
-
-func dropCached(file *os.File, start, end int64) {
-	_ = unix.Fadvise(int(file.Fd()), start, end-start, unix.FADV_DONTNEED)
 }

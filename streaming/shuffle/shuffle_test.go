@@ -101,7 +101,7 @@ func checkStableSort(t *testing.T, rng *rand.Rand, shape func(*rand.Rand) string
 	encoder := frame.NewEncoder(conf.Framing{Protocol: []conf.Protocol{conf.Lines, conf.RawBytes}[rng.IntN(2)], Separator: "\t"})
 	partitions := []int{1, 1, 3, 2500}[rng.IntN(4)]
 	dir := t.TempDir()
-	store := must(chunk.OpenStore(dir))
+	store := must(chunk.OpenStore(dir, 1<<30))
 
 	var all []record
 	var chunks []chunk.ID
@@ -158,7 +158,7 @@ func checkGroups(t *testing.T, merger *Merger, sorted []record) {
 }
 
 func TestEqualRecordsTakeNoRoom(t *testing.T) {
-	store := must(chunk.OpenStore(t.TempDir()))
+	store := must(chunk.OpenStore(t.TempDir(), 1<<30))
 	encoder := frame.NewEncoder(conf.Framing{Separator: "\t"})
 	id := sortInto(store, conf.Shuffle{}, 1, encoder, slices.Repeat([]record{{"the", "1"}}, 1_000_000))
 	merger := must(Merge(t.Context(), store, []chunk.ID{id}, 0, Limits{}))
