@@ -79,7 +79,10 @@ func (t *task) mapSplit(split *splitReader, to sink) (err error) {
 	var source frame.Source = split
 	switch stage := &t.job.Map; stage.Kind {
 	case conf.Command:
-		records, err = t.runProgram(program{stage: stage, role: "mapper", input: split}, to)
+		records, err = t.runProgram(program{stage: stage, role: "mapper", input: split, origin: split.reader.Origin}, to)
+		if err == nil {
+			err = split.split.Check(t.ctx, t.host.Files)
+		}
 	case conf.SelectField:
 		if source, err = builtin.SelectMapFields(source, stage.Selection); err != nil {
 			return err

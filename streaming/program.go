@@ -14,6 +14,8 @@ type program struct {
 	stage *conf.Stage
 	role  string
 	input programInput
+	// origin, unless nil, is the [proc.Spec.Origin] of input's blocks.
+	origin func() (fd int, offset int64, ok bool)
 	// idle marks a reducer with no input. Its counters are thrown away with
 	// its output, since common reducers print a junk line when they read nothing.
 	idle bool
@@ -39,6 +41,7 @@ func (t *task) runProgram(p program, to sink) (int64, error) {
 	process, err := proc.Start(t.ctx, proc.Spec{
 		Command:    command,
 		Stdin:      stdin,
+		Origin:     p.origin,
 		Stderr:     stderr.write,
 		Timeout:    t.job.Timeout,
 		IgnoreExit: t.job.IgnoreExit,

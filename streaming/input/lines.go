@@ -29,6 +29,9 @@ type lineScanner struct {
 	maxLength    int
 	limit        int
 
+	// blockStart is the offset of readLines' latest lines if they are unchanged, else -1.
+	blockStart int64
+
 	dropped int64
 	err     error // why take cannot go on
 }
@@ -37,7 +40,7 @@ type lineScanner struct {
 // The window is at start, or for a piece that may begin mid-line, one byte before.
 func newLineScanner(w *window, in conf.Input, start, end int64, limit int) (*lineScanner, error) {
 	s := &lineScanner{
-		w: w, end: end, limit: limit, maxLength: in.MaxLineLength,
+		w: w, end: end, limit: limit, blockStart: -1, maxLength: in.MaxLineLength,
 		keyed: in.Format == conf.KeyValueInput, keySeparator: in.KeySeparator,
 		lf: finder{mark: []byte{'\n'}}, cr: finder{mark: []byte{'\r'}}, delimiter: finder{mark: []byte(in.Delimiter)},
 	}
@@ -192,9 +195,11 @@ func (s *lineScanner) Read(b *frame.Batch) error {
 // readLines returns some lines, each ended by LF, in the window's own buffer.
 func (s *lineScanner) readLines() (lines []byte, count int, err error) {
 	for {
+		s.blockStart = s.w.offset
 		if lines = s.takeBlock(); len(lines) > 0 {
 			return lines, bytes.Count(lines, s.lf.mark), nil
 		}
+		s.blockStart = -1
 		// No ending is shorter than LF, so the lines can be closed up in place.
 		lines = s.w.data[:0]
 		for line, _, ok := s.take(); ok; line, _, ok = s.take() {

@@ -159,6 +159,21 @@ func (r *Reader) NextValues() (lines []byte, records int, err error) {
 	return nil, 0, r.err
 }
 
+// Origin says where the latest lines from NextValues lie, if a local file holds
+// those very bytes. The descriptor is valid as long as they are. Whoever takes
+// the bytes from there must call [Split.Check] when they have been read.
+func (r *Reader) Origin() (fd int, offset int64, ok bool) {
+	p := r.current
+	if p == nil || p.lines == nil || p.lines.blockStart < 0 || p.decompressor != nil {
+		return 0, 0, false
+	}
+	local, ok := p.file.File.(interface{ Fd() uintptr })
+	if !ok {
+		return 0, 0, false
+	}
+	return int(local.Fd()), p.lines.blockStart, true
+}
+
 func (r *Reader) encodeValues() (lines []byte, records int, err error) {
 	batch, err := r.Next()
 	if err != nil {

@@ -94,14 +94,26 @@ func (f *storedFile) finish() error {
 	return f.compare()
 }
 
-func (f *storedFile) compare() error {
+func (f *storedFile) compare() error { return f.piece.compare(f.Stat()) }
+
+// Check returns an error if one of the split's files is no longer as it was planned.
+func (s Split) Check(ctx context.Context, files dfs.FileSystem) error {
+	for _, piece := range s.Pieces {
+		if err := piece.compare(files.Stat(ctx, piece.Path)); err != nil {
+			return fileError(piece.Path, err)
+		}
+	}
+	return nil
+}
+
+func (p Piece) compare(info dfs.Info, err error) error {
 	const advice = "run the job again when nothing is writing to it"
-	switch info, err := f.Stat(); {
+	switch {
 	case err != nil:
 		return err
-	case info.Size != f.piece.Size:
-		return fmt.Errorf("it changed from %d to %d bytes after the job started; %s", f.piece.Size, info.Size, advice)
-	case !info.ModTime.Equal(f.piece.ModTime):
+	case info.Size != p.Size:
+		return fmt.Errorf("it changed from %d to %d bytes after the job started; %s", p.Size, info.Size, advice)
+	case !info.ModTime.Equal(p.ModTime):
 		return errors.New("its modification time changed after the job started; " + advice)
 	default:
 		return nil

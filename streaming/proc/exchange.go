@@ -79,11 +79,25 @@ func (p *Process) feed() (more bool, err error) {
 		} else if err != nil {
 			return false, err
 		}
+		p.blockSize = len(p.unsent)
 	}
-	n, err := p.stdin.write(p.unsent)
+	n, err := p.send()
 	p.unsent = p.unsent[n:]
 	p.fed += int64(n)
 	return len(p.unsent) == 0, err
+}
+
+func (p *Process) send() (int, error) {
+	if p.spec.Origin != nil && p.blockSize >= defaultPipeSize {
+		if fd, offset, ok := p.spec.Origin(); ok {
+			n, err := splice(fd, offset+int64(p.blockSize-len(p.unsent)), p.stdin.fd, len(p.unsent))
+			if n > 0 || errors.Is(err, syscall.EAGAIN) {
+				return p.stdin.moved(n, err)
+			}
+			p.spec.Origin = nil // not every file system can
+		}
+	}
+	return p.stdin.write(p.unsent)
 }
 
 var stderrBuffers = sync.Pool{New: func() any { return new([defaultPipeSize]byte) }}

@@ -20,6 +20,9 @@ type Spec struct {
 	// Stdin returns the next bytes of input, which must stay valid until its
 	// next call, or [io.EOF]. Any other error ends the program and is Read's.
 	Stdin func() ([]byte, error)
+	// Origin, unless nil, may name a file that holds Stdin's latest bytes. The
+	// pipe then refers to the file's cached pages, which saves a copy.
+	Origin func() (fd int, offset int64, ok bool)
 	// Stderr takes the program's stderr, in pieces of any size.
 	Stderr func([]byte)
 
@@ -49,9 +52,10 @@ type Process struct {
 	pace  pacer
 	watch watchdog
 
-	unsent []byte // taken from spec.Stdin
-	fed    int64  // bytes written to stdin
-	unread int64  // bytes of those that the program left, known once it is closed
+	blockSize int    // of the latest from spec.Stdin
+	unsent    []byte // the end of that block
+	fed       int64  // bytes written to stdin
+	unread    int64  // bytes of those that the program left, known once it is closed
 	// inputDone is set once spec.Stdin has ended.
 	inputDone bool
 

@@ -21,6 +21,8 @@ func newPipe() (readEnd, writeEnd int, err error) {
 
 func enlarge(int) int { return defaultPipeSize }
 
+func splice(int, int64, int, int) (int, error) { return 0, syscall.ENOSYS }
+
 func queuedBytes(fd int) int64 {
 	const fionread = 0x4004667f
 	n, _ := unix.IoctlGetInt(fd, fionread) // 0 on failure

@@ -28,6 +28,11 @@ func enlarge(fd int) int {
 	return size
 }
 
+func splice(file int, offset int64, pipe, size int) (int, error) {
+	n, err := unix.Splice(file, &offset, pipe, nil, size, unix.SPLICE_F_NONBLOCK)
+	return int(n), err
+}
+
 func queuedBytes(fd int) int64 {
 	n, _ := unix.IoctlGetUint32(fd, unix.TIOCINQ) // 0 on failure
 	return int64(n)
