@@ -42,7 +42,7 @@ func (t *task) writePart(fill func(*part) error) error {
 
 // keepSideFiles copies what programs left in the side folder to the attempt's output.
 func (t *task) keepSideFiles() error {
-	if t.dirs.Side == "" {
+	if t.dirs.Side == "" || !t.host.Folder.SideUsed() {
 		return nil
 	}
 	return t.keepSideFolder(".")

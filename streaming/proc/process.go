@@ -54,8 +54,7 @@ type Process struct {
 
 	blockSize int    // of the latest from spec.Stdin
 	unsent    []byte // the end of that block
-	fed       int64  // bytes written to stdin
-	unread    int64  // bytes of those that the program left, known once it is closed
+	unread    int64  // bytes that the program left in stdin, known once it is closed
 	// inputDone is set once spec.Stdin has ended.
 	inputDone bool
 
@@ -70,7 +69,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{ctx: ctx, spec: spec, pace: pacer{nap: firstNap}}
+	p := &Process{ctx: ctx, spec: spec, pace: pacer{nap: firstNap, turn: currentTurn()}}
 	childEnds, err := openPipes(&p.stdin, &p.stdout, &p.stderr)
 	if err != nil {
 		return nil, fmt.Errorf("making a program's pipes: %w", err)
@@ -105,7 +104,7 @@ func (p *Process) Read(buffer []byte) (int, error) {
 }
 
 // Consumed returns, after Close, how many bytes of input the program read.
-func (p *Process) Consumed() int64 { return p.fed - p.unread }
+func (p *Process) Consumed() int64 { return p.stdin.total - p.unread }
 
 // Close kills whatever is left of the program and its group.
 func (p *Process) Close() {
