@@ -26,7 +26,7 @@ import (
 )
 
 // runner has the contract of [streaming.Run].
-type runner func(context.Context, *streaming.Job, streaming.Attempt, streaming.Host, streaming.Observer) (*streaming.Result, *streaming.Failure)
+type runner func(context.Context, *streaming.Step, streaming.Attempt, streaming.Host, streaming.Observer) (*streaming.Result, *streaming.Failure)
 
 type agent struct {
 	settings conf.Settings

@@ -58,9 +58,9 @@ func connect(t *testing.T, scratch string, run runner) link {
 	return l
 }
 
-func (l link) open(job conf.Job) *streaming.Failure {
+func (l link) open(job conf.Step) *streaming.Failure {
 	l.Helper()
-	opened, err := rpc.Call[proto.Opened](l.Context(), l.client, proto.CallOpenJob, streaming.Job{Job: job, ID: jobID, Splits: 1})
+	opened, err := rpc.Call[proto.Opened](l.Context(), l.client, proto.CallOpenJob, streaming.Step{Job: job, ID: jobID, Splits: 1})
 	check(l.T, err)
 	return opened.Failure
 }
@@ -89,22 +89,22 @@ func (l link) wantScratch(pattern string, want int) {
 
 // stub opens an empty job on an agent whose attempts are run.
 func stub(t *testing.T, run func(context.Context, streaming.Host, streaming.Observer)) link {
-	l := connect(t, t.TempDir(), func(ctx context.Context, _ *streaming.Job, _ streaming.Attempt, host streaming.Host, observer streaming.Observer) (*streaming.Result, *streaming.Failure) {
+	l := connect(t, t.TempDir(), func(ctx context.Context, _ *streaming.Step, _ streaming.Attempt, host streaming.Host, observer streaming.Observer) (*streaming.Result, *streaming.Failure) {
 		run(ctx, host, observer)
 		if ctx.Err() != nil {
 			return nil, &streaming.Failure{Cause: "stopped"}
 		}
 		return &streaming.Result{}, nil
 	})
-	if failure := l.open(conf.Job{}); failure != nil {
+	if failure := l.open(conf.Step{}); failure != nil {
 		t.Fatal(failure)
 	}
 	return l
 }
 
-func commandJob(mapper, reducer string) conf.Job {
+func commandJob(mapper, reducer string) conf.Step {
 	lines := conf.Framing{Protocol: conf.Lines, Separator: "\t", KeyFields: 1}
-	return conf.Job{
+	return conf.Step{
 		Map:      conf.Stage{Kind: conf.Command, Argv: []string{mapper}, Stdin: conf.Framing{Protocol: conf.ValueLines}, Stdout: lines},
 		Reduce:   conf.Stage{Kind: conf.Command, Argv: []string{reducer}, Stdin: lines, Stdout: lines},
 		Reducers: 1, Shuffle: conf.Shuffle{FieldSeparator: "\t"}, Output: conf.Output{Separator: "\t"},
@@ -170,11 +170,11 @@ func TestJobsThatCannotOpen(t *testing.T) {
 	check(t, os.WriteFile(dir+"/file", nil, 0o644))
 	for _, c := range []struct {
 		scratch string
-		job     conf.Job
+		job     conf.Step
 		want    []string
 	}{
-		{dir + "/file/s", conf.Job{}, []string{"the scratch folder " + dir + "/file/s cannot be written", "--scratch"}},
-		{dir + "/a", conf.Job{Files: []conf.File{{Path: dir + "/absent", Name: "x"}}}, []string{"cannot ship " + dir + "/absent"}},
+		{dir + "/file/s", conf.Step{}, []string{"the scratch folder " + dir + "/file/s cannot be written", "--scratch"}},
+		{dir + "/a", conf.Step{Files: []conf.File{{Path: dir + "/absent", Name: "x"}}}, []string{"cannot ship " + dir + "/absent"}},
 		{dir + "/b", commandJob("cat", "no-such-reducer"), []string{"no-such-reducer"}},
 	} {
 		l := connect(t, c.scratch, nil)

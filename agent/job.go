@@ -19,7 +19,7 @@ import (
 
 // job is what an agent keeps of an open job.
 type job struct {
-	spec   *streaming.Job
+	spec   *streaming.Step
 	dir    string
 	chunks *chunk.Store
 	files  *ship.Cache
@@ -35,7 +35,7 @@ type job struct {
 	folders    int // how many there are, which is at most one for each slot
 }
 
-func (a *agent) openJob(ctx context.Context, spec streaming.Job) (proto.Opened, error) {
+func (a *agent) openJob(ctx context.Context, spec streaming.Step) (proto.Opened, error) {
 	if a.scratchErr != nil {
 		return proto.Opened{Failure: a.scratchFailure(a.scratchErr)}, nil
 	}

@@ -34,17 +34,17 @@ type shipper struct {
 	anyMayBeInput bool
 }
 
-func shipNamedFiles(job *Job, from origin, warned *warnings) {
-	s := shipper{from: from, warnings: warned, patterns: job.Input.Patterns}
-	for _, file := range job.Files {
+func shipNamedFiles(step *Step, from origin, warned *warnings) {
+	s := shipper{from: from, warnings: warned, patterns: step.Sources[0].Input.Patterns}
+	for _, file := range step.Files {
 		s.folder.add(file)
 	}
-	for _, stage := range []*Stage{&job.Map, &job.Combine, &job.Reduce} {
+	for _, stage := range []*Stage{&step.Sources[0].Map, &step.Combine, &step.Reduce} {
 		for i, argument := range stage.Argv {
 			stage.Argv[i] = s.provide(argument, i == 0)
 		}
 	}
-	job.Files = s.folder.files
+	step.Files = s.folder.files
 }
 
 // provide ships what an argument names, and returns the argument to use. A

@@ -23,10 +23,9 @@ func (p *properties) job() (*Job, error) {
 
 	const longestTimeout = int64(math.MaxInt64 / time.Millisecond)
 	timeout := p.number("mapreduce.task.timeout", 600_000, -1, math.MaxInt64)
-	job := &Job{
-		Name:           p.text(propJobName, "streamjob"),
+	step := &Step{
 		Dir:            p.from.dir,
-		Input:          p.input(),
+		Sources:        []Source{{Input: p.input()}},
 		Output:         p.output(),
 		Reducers:       p.count(propReducers, 1, 0, maxReducers),
 		Timeout:        time.Duration(min(max(timeout, 0), longestTimeout)) * time.Millisecond,
@@ -36,19 +35,23 @@ func (p *properties) job() (*Job, error) {
 		ReporterPrefix: p.text("stream.stderr.reporter.prefix", "reporter:"),
 		Files:          p.shippedFiles(),
 	}
-	job.Map = p.mapper(job.Input.Format)
-	if job.Reducers > 0 {
-		job.Reduce = p.reducer()
-		job.Combine = p.combiner(job.Map, job.Reduce)
+	step.Sources[0].Map = p.mapper(step.Sources[0].Input.Format)
+	if step.Reducers > 0 {
+		step.Reduce = p.reducer()
+		step.Combine = p.combiner(step.Sources[0].Map, step.Reduce)
 	}
-	p.setShuffle(job)
-	p.setOutputTypes(job)
-	job.Env, job.ForcedEnv = p.environment(job), p.forcedEnvironment()
+	p.setShuffle(step)
+	p.setOutputTypes(step)
+	step.Env, step.ForcedEnv = p.environment(step), p.forcedEnvironment()
 	if p.err != nil {
 		return nil, p.err
 	}
-	shipNamedFiles(job, p.from, p.warnings)
-	return job, nil
+	shipNamedFiles(step, p.from, p.warnings)
+	return &Job{Name: p.jobName(), Dir: p.from.dir, Steps: []Step{*step}}, nil
+}
+
+func (p *properties) jobName() string {
+	return p.text(propJobName, "streamjob")
 }
 
 // checkCluster looks at the settings that would send Hadoop elsewhere. Another

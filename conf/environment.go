@@ -20,7 +20,7 @@ const (
 )
 
 // environment returns the job's properties as variables, in order of name.
-func (p *properties) environment(job *Job) []string {
+func (p *properties) environment(step *Step) []string {
 	values := map[string]string{}
 	for _, name := range p.names() {
 		if strings.HasPrefix(name, cmdenvPrefix) || name == propVariables {
@@ -35,14 +35,14 @@ func (p *properties) environment(job *Job) []string {
 		}
 	}
 
-	inputs := make([]string, len(job.Input.Patterns))
-	for i, pattern := range job.Input.Patterns {
+	inputs := make([]string, len(step.Sources[0].Input.Patterns))
+	for i, pattern := range step.Sources[0].Input.Patterns {
 		inputs[i] = escapeItem("file:" + p.from.abs(pattern))
 	}
 	values[variableName(propInputDir)] = strings.Join(inputs, ",")
-	values[variableName(propOutputDir)] = "file:" + job.Output.Path
-	values[variableName(propJobName)] = job.Name
-	values[variableName(propReducers)] = strconv.Itoa(job.Reducers)
+	values[variableName(propOutputDir)] = "file:" + step.Output.Path
+	values[variableName(propJobName)] = p.jobName()
+	values[variableName(propReducers)] = strconv.Itoa(step.Reducers)
 
 	limit := p.count("stream.jobconf.truncate.limit", -1, -1, math.MaxInt32)
 	variables := make([]string, 0, len(values))

@@ -45,68 +45,68 @@ func (s *Stage) types(in recordTypes) recordTypes {
 	}
 }
 
-// setShuffle fills job.Shuffle from the job's input and stages.
-func (p *properties) setShuffle(job *Job) {
-	mapped := job.Map.types(job.Input.Format.types())
-	job.Shuffle = Shuffle{
+// setShuffle fills step.Shuffle from the job's input and stages.
+func (p *properties) setShuffle(step *Step) {
+	mapped := step.Sources[0].Map.types(step.Sources[0].Input.Format.types())
+	step.Shuffle = Shuffle{
 		KeyType:        mapped.key,
 		Partitioner:    chooseClass(p, propPartitioner, partitioners, HashKey, "have the mapper print a field to partition by, and use one of"),
 		FieldSeparator: p.text("mapreduce.map.output.key.field.separator", "\t"),
 		BufferSize:     p.number("mapreduce.task.io.sort.mb", 0, 1, maxMebibytes) << 20,
 		FanIn:          p.count("mapreduce.task.io.sort.factor", 0, 2, math.MaxInt32),
 	}
-	if job.Reducers == 0 {
+	if step.Reducers == 0 {
 		return
 	}
-	if job.Map.Kind != Command {
-		job.Shuffle.KeyType = p.declaredKeyType(job)
-		if mapped.known && mapped.key != job.Shuffle.KeyType {
-			p.refuseKeyType(job, mapped.key)
+	if step.Sources[0].Map.Kind != Command {
+		step.Shuffle.KeyType = p.declaredKeyType(step)
+		if mapped.known && mapped.key != step.Shuffle.KeyType {
+			p.refuseKeyType(step, mapped.key)
 		}
 	}
-	mapped.key = job.Shuffle.KeyType
-	p.checkConsumers(job, mapped)
-	job.Shuffle.PartitionBy = p.partitionFields(job.Shuffle.Partitioner)
-	job.Shuffle.SortBy = p.sortFields(job.Shuffle.KeyType)
+	mapped.key = step.Shuffle.KeyType
+	p.checkConsumers(step, mapped)
+	step.Shuffle.PartitionBy = p.partitionFields(step.Shuffle.Partitioner)
+	step.Shuffle.SortBy = p.sortFields(step.Shuffle.KeyType)
 }
 
 // declaredKeyType is the type that Hadoop expects of a built-in mapper's keys.
-func (p *properties) declaredKeyType(job *Job) Type {
+func (p *properties) declaredKeyType(step *Step) Type {
 	switch {
 	case p.has(propMapOutput):
 		return p.protocol(propMapOutput).types().key
 	case p.has(propMapKeyClass):
 		return p.writable(propMapKeyClass, Long)
-	case job.Reduce.Kind == Command || p.has(propReduceOutput):
+	case step.Reduce.Kind == Command || p.has(propReduceOutput):
 		return p.protocol(propReduceOutput).types().key
 	default:
 		return p.writable(propKeyClass, Long)
 	}
 }
 
-func (p *properties) refuseKeyType(job *Job, actual Type) {
+func (p *properties) refuseKeyType(step *Step, actual Type) {
 	giver, wayOut := "the mapper gives", "set -D "+propMapKeyClass+"="+actual.Class()
 	if p.has(propMapOutput) {
 		wayOut = "leave out " + p.describe(propMapOutput) + " and " + wayOut
 	}
-	if job.Map.Kind == Identity {
+	if step.Sources[0].Map.Kind == Identity {
 		giver, wayOut = "with no mapper command the input's own keys pass on, which are", "give -mapper cat, or "+wayOut
 	}
-	p.failf("type mismatch: %s %v keys, but the job expects %v; %s", giver, actual, job.Shuffle.KeyType, wayOut)
+	p.failf("type mismatch: %s %v keys, but the job expects %v; %s", giver, actual, step.Shuffle.KeyType, wayOut)
 }
 
 // checkConsumers refuses a combiner or reducer that cannot take the map's records.
-func (p *properties) checkConsumers(job *Job, mapped recordTypes) {
+func (p *properties) checkConsumers(step *Step, mapped recordTypes) {
 	isText := mapped.key == Text && (!mapped.known || mapped.value == Text)
-	for _, kind := range []StageKind{job.Combine.Kind, job.Reduce.Kind} {
+	for _, kind := range []StageKind{step.Combine.Kind, step.Reduce.Kind} {
 		if (kind == Aggregate || kind == SelectField) && !isText {
 			p.failf("type mismatch: a built-in reducer takes Text keys and values, but the map gives %v and %v; use a mapper command whose output is text", mapped.key, mapped.value)
 		}
 	}
-	if job.Combine.Kind != Command {
+	if step.Combine.Kind != Command {
 		return
 	}
-	combined := job.Combine.types(mapped)
+	combined := step.Combine.types(mapped)
 	if combined.key != mapped.key || mapped.known && combined.value != mapped.value {
 		p.failf("type mismatch: the combiner gives %v and %v, but must give what the map does, %v and %v; use a mapper command and set %s and %s alike, or leave out -combiner",
 			combined.key, combined.value, mapped.key, mapped.value, propMapOutput, propReduceOutput)
@@ -159,15 +159,15 @@ func (p *properties) keyFieldOptions(name string) []KeyField {
 }
 
 // setOutputTypes fills in the types of the records that reach the output.
-func (p *properties) setOutputTypes(job *Job) {
-	last := &job.Map
-	types := last.types(job.Input.Format.types())
-	if job.Reducers > 0 {
-		last = &job.Reduce
-		types.key = job.Shuffle.KeyType
+func (p *properties) setOutputTypes(step *Step) {
+	last := &step.Sources[0].Map
+	types := last.types(step.Sources[0].Input.Format.types())
+	if step.Reducers > 0 {
+		last = &step.Reduce
+		types.key = step.Shuffle.KeyType
 		types = last.types(types)
 	}
-	if job.Reduce.Kind == SelectField { // which, unlike the mapper, gives nothing for a side with no fields
+	if step.Reduce.Kind == SelectField { // which, unlike the mapper, gives nothing for a side with no fields
 		if len(last.Selection.Key) == 0 {
 			types.key = Null
 		}
@@ -175,7 +175,7 @@ func (p *properties) setOutputTypes(job *Job) {
 			types.value = Null
 		}
 	}
-	out := &job.Output
+	out := &step.Output
 	out.KeyType, out.ValueType = types.key, types.value
 	if out.Format != SequenceOutput || last.Kind == Command {
 		return
@@ -183,7 +183,7 @@ func (p *properties) setOutputTypes(job *Job) {
 
 	// Hadoop's own order: a protocol that is set outranks the classes.
 	pipe := propReduceOutput
-	if job.Reducers == 0 && !p.has(pipe) {
+	if step.Reducers == 0 && !p.has(pipe) {
 		pipe = propMapOutput
 	}
 	switch {
@@ -194,7 +194,7 @@ func (p *properties) setOutputTypes(job *Job) {
 	case p.has(pipe):
 		declared := p.protocol(pipe).types()
 		out.KeyType, out.ValueType = declared.key, declared.value
-	case job.Reducers > 0:
+	case step.Reducers > 0:
 		out.ValueType = p.writable(propValueClass, p.writable("mapreduce.map.output.value.class", Text))
 	default:
 		out.KeyType, out.ValueType = p.writable(propKeyClass, Long), p.writable(propValueClass, Text)

@@ -26,6 +26,9 @@ var typeClasses = [...]string{
 
 // String returns the short name of the type's Java class, such as "LongWritable".
 func (t Type) String() string {
+	if t == Packed {
+		return "msgpack"
+	}
 	if int(t) >= len(typeClasses) {
 		return "Type(" + strconv.Itoa(int(t)) + ")"
 	}

@@ -39,7 +39,7 @@ type Coordinator struct {
 // An error that matches [input.ErrBadPath] or is a [*commit.PathError] is about
 // the job's paths. A [*StartError] or a [*TaskError] is about its programs. If
 // ctx ends before the output is published, the error is ctx's.
-func (c *Coordinator) Run(ctx context.Context, job *conf.Job, observer Observer) (*Report, error) {
+func (c *Coordinator) Run(ctx context.Context, job *conf.Step, observer Observer) (*Report, error) {
 	submitted := time.Now()
 	r := &run{Coordinator: c, job: job, observer: observer}
 	r.report.ID = record.NewID(submitted)
@@ -62,7 +62,7 @@ func (c *Coordinator) Run(ctx context.Context, job *conf.Job, observer Observer)
 // run is one job on its way.
 type run struct {
 	*Coordinator
-	job      *conf.Job
+	job      *conf.Step
 	observer Observer
 
 	maps    []mapTask
@@ -121,7 +121,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 }
 
 func (r *run) open(ctx context.Context) error {
-	job := streaming.Job{Job: *r.job, ID: r.report.ID, Splits: len(r.report.Input.Splits)}
+	job := streaming.Step{Job: *r.job, ID: r.report.ID, Splits: len(r.report.Input.Splits)}
 	opened, err := rpc.Call[proto.Opened](ctx, r.Agent, proto.CallOpenJob, job)
 	if err == nil && opened.Failure != nil {
 		return &StartError{Failure: opened.Failure, Host: r.report.Agent.Host}

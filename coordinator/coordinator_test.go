@@ -43,7 +43,7 @@ func wantEqual[T any](t *testing.T, what string, got, want T) {
 type bench struct {
 	t         *testing.T
 	dir, home string
-	job       conf.Job
+	job       conf.Step
 	resources proto.Resources
 	opened    proto.Opened
 	attempt   func(ctx context.Context, a streaming.Attempt, send func(proto.Event) error) (proto.Event, error)
@@ -62,7 +62,7 @@ func newBench(t *testing.T, reducers int, sizes ...int) *bench {
 	for number, size := range sizes {
 		must(t, os.WriteFile(fmt.Sprintf("%s/in/%04d", b.dir, number), make([]byte, size), 0o666))
 	}
-	b.job = conf.Job{
+	b.job = conf.Step{
 		Dir: b.dir, Input: conf.Input{Patterns: []string{"in"}}, Reducers: reducers,
 		Map: conf.Stage{Attempts: 4}, Reduce: conf.Stage{Attempts: 4},
 		Output: conf.Output{Path: b.dir + "/new/out", MarkSuccess: true},
@@ -103,7 +103,7 @@ func (b *bench) Warning(text string)              { b.note(&b.heard, "warning: %
 func (b *bench) run(ctx context.Context) (*Report, error) {
 	var server rpc.Server
 	rpc.Handle(&server, proto.CallHello, func(context.Context, proto.Hello) (proto.Resources, error) { return b.resources, nil })
-	rpc.Handle(&server, proto.CallOpenJob, func(_ context.Context, job streaming.Job) (proto.Opened, error) {
+	rpc.Handle(&server, proto.CallOpenJob, func(_ context.Context, job streaming.Step) (proto.Opened, error) {
 		b.note(&b.calls, "open %d", job.Splits)
 		return b.opened, nil
 	})

@@ -11,6 +11,7 @@ import (
 	"gomr/dfs/chunk"
 	"gomr/streaming/input"
 	"gomr/streaming/proc"
+	"gomr/streaming/shuffle"
 )
 
 // Phase is the half of a job that a task belongs to.
@@ -29,11 +30,11 @@ func (p Phase) String() string {
 	return "reduce"
 }
 
-// Job is what all attempts of one job share.
-type Job struct {
-	conf.Job
-	// ID is the middle of Hadoop's job, task and attempt ids: "local123_0001".
-	ID string
+// Step is what all attempts of one step share.
+type Step struct {
+	conf.Step
+	// JobID is the middle of Hadoop's job, task and attempt ids: "local123_0001".
+	JobID string
 	// Splits is the number of splits, which users know as map tasks.
 	Splits int
 }
@@ -47,7 +48,9 @@ type Attempt struct {
 	// Index is the number of the first of Splits, or the reducer's partition.
 	Index int
 	// Try counts the task's attempts from 0.
-	Try    int
+	Try int
+	// Source is which of the step's Sources all of Splits are from.
+	Source int
 	Splits []input.Split
 	// OutputDir is where the attempt may write files. It need not exist.
 	OutputDir string
@@ -55,11 +58,11 @@ type Attempt struct {
 
 // Host is what an attempt may use of the machine that it runs on.
 type Host struct {
-	Files  dfs.FileSystem
-	Chunks *chunk.Store
-	// MapOutputs are the winning maps' chunks in order of split, for reducers.
-	MapOutputs []chunk.ID
-	Folder     Folder
+	// Files includes the chunks of Chunks, as by [chunk.Mount].
+	Files    dfs.FileSystem
+	Chunks   *chunk.Store
+	Shuffled Shuffled
+	Folder   Folder
 	// Environ is the environment that programs inherit.
 	Environ []string
 	// Memory, at least [MinMemory], and OpenFiles bound this attempt alone.
@@ -67,6 +70,14 @@ type Host struct {
 	OpenFiles int
 	// Groups hears of every process group that the attempt starts.
 	Groups proc.Groups
+}
+
+// Shuffled is what a step's reducers read.
+type Shuffled struct {
+	// MapOutputs are the winning maps' chunks in order of split.
+	MapOutputs []chunk.ID
+	// Cuts are from [ChooseCuts], if the step is partitioned by ranges.
+	Cuts [][]byte
 }
 
 // MinMemory is the least memory that an attempt can work in.
@@ -101,8 +112,16 @@ type Observer interface {
 type Result struct {
 	// Chunk holds the sorted output of a map that feeds reducers.
 	Chunk chunk.ID
-	// Files are durable, under the attempt's OutputDir.
-	Files    []OutputFile
+	// Samples describe that output's keys, if the step is partitioned by ranges.
+	Samples shuffle.Samples
+	// Parts are in order of split. They are chunks if the step's Output has no
+	// Path, and otherwise durable files under the attempt's OutputDir.
+	Parts []OutputFile
+	// Files are side files and records that were set aside. They are durable,
+	// under the attempt's OutputDir, and no later step reads them.
+	Files []OutputFile
+	// Traces, if the step asks for them, are indexed by [Role].
+	Traces   [3]Trace
 	Counters Counters
 	// HeavyKeys are a reducer's most frequent keys, the heaviest first.
 	HeavyKeys []KeyCount
@@ -113,6 +132,32 @@ type Result struct {
 type OutputFile struct {
 	Path string // where it is
 	Name string // its place in the output folder, relative and local
+	Size int64
+	// Cuts, for a part whose records cannot be found from their middle, are
+	// some offsets at which one starts.
+	Cuts []int64
+}
+
+// Role is which of a step's stages is meant.
+type Role uint8
+
+// The roles.
+const (
+	Mapper Role = iota
+	Combiner
+	Reducer
+)
+
+func (r Role) String() string { return [...]string{"mapper", "combiner", "reducer"}[r] }
+
+// Trace describes the records that a stage wrote.
+type Trace struct {
+	Records int64
+	// Digest is a sum over the records that ignores their order. Add those of
+	// several tasks to get theirs together.
+	Digest uint64
+	// Head is the first few records, each as a line of text, perhaps shortened.
+	Head []string
 }
 
 // KeyCount is a key, as text and perhaps shortened, and its number of records.

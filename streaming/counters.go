@@ -38,6 +38,7 @@ const (
 	MapOutputBytes       = "Map output bytes"
 	MapOutputStoredBytes = "Map output materialized bytes"
 	LongLinesDropped     = "Long lines dropped"
+	BadRecordsSkipped    = "Bad records skipped"
 	CombineInputRecords  = "Combine input records"
 	CombineOutputRecords = "Combine output records"
 	ReduceInputGroups    = "Reduce input groups"

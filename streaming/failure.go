@@ -5,6 +5,8 @@ package streaming
 type Failure struct {
 	// Index is the split or partition that was being worked on.
 	Index int
+	// Replayable is set if a program failed, so that [Narrow] may find the records at fault.
+	Replayable bool
 	// Cause is the first thing that went wrong: "`m.py` exited with status 1".
 	Cause string
 	// Permanent is set where another attempt would meet the same end.

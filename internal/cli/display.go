@@ -30,7 +30,7 @@ const (
 
 // display shows a running job on stderr. It is a [coordinator.Observer].
 type display struct {
-	job      *conf.Job
+	job      *conf.Step
 	verbose  bool
 	terminal bool
 	// progress is outside the mutex, since bars read it while a write waits for them.
@@ -46,7 +46,7 @@ type display struct {
 	stderrLeft int // negative once the user has been told of the cut
 }
 
-func newDisplay(stderr io.Writer, job *conf.Job, verbose bool) *display {
+func newDisplay(stderr io.Writer, job *conf.Step, verbose bool) *display {
 	file, isFile := stderr.(*os.File)
 	terminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 	d := &display{job: job, verbose: verbose, terminal: terminal, out: stderr, stderrLeft: stderrBudget}
@@ -149,7 +149,7 @@ func (d *display) printProgress() {
 	d.timer.Reset(linePeriod)
 }
 
-func phasesOf(job *conf.Job) []streaming.Phase {
+func phasesOf(job *conf.Step) []streaming.Phase {
 	if job.Reducers == 0 {
 		return []streaming.Phase{streaming.Map}
 	}

@@ -42,7 +42,7 @@ func describeError(err error) string {
 
 // describeFailure words the end of a job that did not succeed: the first cause,
 // the place, and the way out.
-func describeFailure(job *conf.Job, err error) string {
+func describeFailure(job *conf.Step, err error) string {
 	var (
 		p        page
 		task     *coordinator.TaskError
@@ -105,7 +105,7 @@ func whyNoRetry(failure *coordinator.TaskError) []string {
 	}
 }
 
-func describeBadOutput(job *conf.Job, bad *commit.PathError) string {
+func describeBadOutput(job *conf.Step, bad *commit.PathError) string {
 	output, obstacle := showPath(job.Dir, bad.Output), showPath(job.Dir, bad.Obstacle)
 	taken := errors.Is(bad, fs.ErrExist)
 	cause := bad.Err

@@ -19,8 +19,8 @@ import (
 	"gomr/streaming/input"
 )
 
-func sampleJob() *conf.Job {
-	return &conf.Job{Dir: "/w", Reducers: 3, Input: conf.Input{MaxLineLength: 80}, Output: conf.Output{Path: "/w/out"}}
+func sampleJob() *conf.Step {
+	return &conf.Step{Dir: "/w", Reducers: 3, Input: conf.Input{MaxLineLength: 80}, Output: conf.Output{Path: "/w/out"}}
 }
 
 func TestFailures(t *testing.T) {

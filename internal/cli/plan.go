@@ -12,7 +12,7 @@ import (
 
 // describePlan words what a job has been resolved to, for -verbose. Variables
 // appear by name alone, as their values may be secrets.
-func describePlan(job *conf.Job, plan coordinator.Plan) string {
+func describePlan(job *conf.Step, plan coordinator.Plan) string {
 	var p page
 	p.line(strings.TrimSpace(fmt.Sprintf("Plan of job_%s %s", plan.ID, escape(job.Name))))
 	p.row("input", escape(strings.Join(job.Input.Patterns, ", ")),

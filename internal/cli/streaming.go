@@ -46,7 +46,7 @@ func runStreaming(ctx context.Context, args []string, stdout, stderr io.Writer) 
 }
 
 // runHere runs a job on a coordinator and an agent in this process, joined by a pipe.
-func runHere(ctx context.Context, job *conf.Job, settings conf.Settings, observer coordinator.Observer) (*coordinator.Report, error) {
+func runHere(ctx context.Context, job *conf.Step, settings conf.Settings, observer coordinator.Observer) (*coordinator.Report, error) {
 	near, far := net.Pipe()
 	client, err := rpc.NewClient(near)
 	if err != nil {

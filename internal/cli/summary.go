@@ -22,7 +22,7 @@ const (
 )
 
 // summarize words a job's success.
-func summarize(job *conf.Job, report *coordinator.Report) string {
+func summarize(job *conf.Step, report *coordinator.Report) string {
 	framework := report.Counters[streaming.FrameworkGroup]
 	var p page
 	p.line(fmt.Sprintf("Done in %s on %s.", showDuration(report.Total), count(report.Agent.Slots, "slot")))

@@ -96,7 +96,7 @@ func wantError(t rapid.TB, err error, texts ...string) {
 
 func (m *memory) tryPlan(in conf.Input) (*Listing, error) {
 	in.Patterns = []string{"*"}
-	return Plan(context.Background(), m, &conf.Job{Dir: "/", Input: in})
+	return Plan(context.Background(), m, &conf.Step{Dir: "/", Input: in})
 }
 
 func (m *memory) plan(t rapid.TB, in conf.Input) []Split {

@@ -28,7 +28,7 @@ type Listing struct {
 }
 
 // Plan finds a job's files and divides them into splits.
-func Plan(ctx context.Context, files dfs.FileSystem, job *conf.Job) (*Listing, error) {
+func Plan(ctx context.Context, files dfs.FileSystem, job *conf.Step) (*Listing, error) {
 	in := job.Input
 	l := lister{files: files, dir: job.Dir, subfolders: in.Subfolders, folders: map[string][]dfs.Info{}}
 	for _, pattern := range in.Patterns {

@@ -34,7 +34,7 @@ func tree(t *testing.T) string {
 }
 
 func planTree(t *testing.T, dir string, subfolders conf.Subfolders, patterns ...string) (*Listing, error) {
-	return Plan(t.Context(), local.FileSystem{}, &conf.Job{Dir: dir, Input: conf.Input{Patterns: patterns, Subfolders: subfolders}})
+	return Plan(t.Context(), local.FileSystem{}, &conf.Step{Dir: dir, Input: conf.Input{Patterns: patterns, Subfolders: subfolders}})
 }
 
 func TestPatterns(t *testing.T) {

@@ -4,7 +4,10 @@
 // between them they give every record exactly once.
 package input
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Split is the input of one mapper: one piece, or for CombineTextInput several.
 type Split struct {
@@ -15,7 +18,10 @@ type Split struct {
 // it starts. Plain lines can be cut anywhere, and other records only where
 // [Plan] cuts them.
 type Piece struct {
-	Path          string // absolute
+	Path string // absolute, or a chunk's
+	// Name, unless empty, is what users know the file as: "stdin",
+	// "step:count/part-00000", or the path of the archive that it was expanded from.
+	Name          string
 	Start, Length int64
 	// Size and ModTime are the whole file's when the job was planned. Reading
 	// fails if they have changed.
@@ -31,3 +37,6 @@ func (s Split) Length() int64 {
 	}
 	return n
 }
+
+// Shown returns what users know the piece's file as.
+func (p Piece) Shown() string { return cmp.Or(p.Name, p.Path) }
