@@ -7,7 +7,6 @@ import (
 	"gomr/coordinator/schedule"
 	"gomr/internal/proto"
 	"gomr/streaming"
-	"gomr/streaming/input"
 )
 
 // Observer follows a running job. Its methods may be called from any goroutine,
@@ -15,9 +14,13 @@ import (
 type Observer interface {
 	// Planned comes once, before any task starts.
 	Planned(plan Plan)
-	// Progress comes often, and must return quickly.
+	// LookedUp comes, in a job that resumes another, once for each phase that has
+	// tasks, before any of them starts.
+	LookedUp(step string, phase streaming.Phase, reuse Reuse)
+	// Progress comes often, and must return quickly. It may keep its argument.
 	Progress(progress Progress)
-	// Stderr gives whole lines of a task's programs. It must not keep them.
+	// Stderr gives whole lines of a task's programs. It must not keep them. A
+	// task is called "map 3", or in a step with a name "count: map 3".
 	Stderr(task string, lines []byte)
 	// Retrying tells of a failure after which the task is tried again.
 	Retrying(failure *TaskError)
@@ -27,26 +30,85 @@ type Observer interface {
 
 // Plan is what a job is about to do.
 type Plan struct {
-	ID    string
-	Input *input.Listing
-	// MapTasks is how many groups the input's splits run in.
-	MapTasks int
-	Agent    proto.Resources
-	Staging  string
-	// Logs is the folder of the attempts' logs, or empty if none are kept.
-	Logs string
+	// ID is the middle of Hadoop's ids: "local123_0001".
+	ID string
+	// Number is the job's short name, "0042", and Logs the folder of its record
+	// and its attempts' logs. Both are empty if it has no record.
+	Number, Logs string
+	// Resumed says that an earlier run's kept work was found.
+	Resumed bool
+	// Steps are in the job's order.
+	Steps []StepPlan
+	Agent proto.Resources
+}
+
+// StepPlan is what one step is about to do.
+type StepPlan struct {
+	Name string
+	// Files and Bytes measure the input as it is stored, over all sources, and
+	// count a file as often as it is named. Unless the step is Divided they leave
+	// out stdin and other steps' parts.
+	Files int
+	Bytes int64
+	// Hidden lists the skipped names that start with _ or a dot.
+	Hidden []string
+	// Expanded is how many of Files are decompressed once, before they are divided.
+	Expanded int
+
+	// Divided says that the three numbers below are known. They are not while
+	// the step waits for stdin, another step's parts or an expansion; Reducers
+	// is then the job's own number, which AutoReducers may yet replace.
+	Divided bool
+	// MapTasks is how many groups the Splits run in.
+	Splits, MapTasks, Reducers int
+
+	// Staging is where the output grows, or empty if the step publishes none.
+	Staging string
+}
+
+// Reuse says how much of one phase an earlier run had done. It counts splits or partitions.
+type Reuse struct {
+	Reused int
+	// Redone has the commonest reason first.
+	Redone []Redone
+}
+
+// Redone counts the work that was done again for one reason: "scripts/page.py changed".
+type Redone struct {
+	Reason string
+	Count  int
 }
 
 // Progress is how far a job has come.
 type Progress struct {
+	// Steps are in the job's order.
+	Steps []StepProgress
+}
+
+// StepState is where a step is in its life.
+type StepState uint8
+
+// The states, in order.
+const (
+	Waiting   StepState = iota // for what it reads; its phases have no totals yet
+	Expanding                  // its compressed input is being decompressed
+	Running
+	Done
+)
+
+// StepProgress is how far one step has come.
+type StepProgress struct {
+	State StepState
+	// Expansion counts the compressed files that are decompressed first, if any.
+	Expansion PhaseProgress
 	// Phases is indexed by [streaming.Phase].
 	Phases [2]PhaseProgress
 }
 
 // PhaseProgress is how far one phase has come.
 type PhaseProgress struct {
-	// Done and Total count splits or partitions.
-	Done, Total int
+	// Done and Total count splits or partitions. Done includes Reused.
+	Done, Total, Reused int
 	// Share is the part of the phase's work that is done, from 0 to 1.
 	Share float64
 	// Status is the latest that any of its programs has reported.
@@ -55,40 +117,95 @@ type PhaseProgress struct {
 
 // Report describes a job that has succeeded.
 type Report struct {
-	Plan
-	// Counters are the totals of the winning attempts.
+	// ID, Number, Logs, Resumed and Agent are as in [Plan].
+	ID, Number, Logs string
+	Resumed          bool
+	Agent            proto.Resources
+	// Steps are in the job's order.
+	Steps []StepReport
+	// Commit is the time taken to publish the outputs, and Total the time from
+	// submission to retirement.
+	Commit, Total time.Duration
+}
+
+// StepReport describes one step of a job that has succeeded.
+type StepReport struct {
+	// StepPlan is Divided.
+	StepPlan
+	// Counters are the totals of the winning attempts, reused ones too.
 	Counters streaming.Counters
 	// Partitions holds each reducer's number of input records.
 	Partitions []int64
 	// HeavyKeys are the most frequent keys of all reducers, the heaviest first.
 	HeavyKeys []streaming.KeyCount
-	// OutputFiles counts the files that tasks gave to the output.
+	// Traces, if the step asks for them, are indexed by [streaming.Role]. Each
+	// Head has the first few records in order of task.
+	Traces [3]streaming.Trace
+	// Reuse is indexed by [streaming.Phase], and is empty unless the job was Resumed.
+	Reuse [2]Reuse
+
+	// OutputFiles counts the parts and other files that its tasks wrote.
 	OutputFiles int
+	// SetAside lists the absolute paths at which the files of its bad records
+	// now are. The counter [streaming.BadRecordsSkipped] has their number.
+	SetAside []string
+	// SideFolder is the folder that holds its side files and SetAside: its own
+	// output, else the job's last, else one in the job's record. It is empty if
+	// there are none.
+	SideFolder string
+
 	// Retries counts the attempts that failed.
 	Retries int
 	// Warnings are the winning attempts', each once and up to a bound, past which
 	// MoreWarnings is set.
 	Warnings     []string
 	MoreWarnings bool
-	// Total is the time from submission to retirement, which includes the others.
-	Map, Reduce, Commit, Total time.Duration
+	// Expand, Map and Reduce are the times that its phases took.
+	Expand, Map, Reduce time.Duration
 }
 
-// StartError says that a job's files could not be shipped or its programs cannot start.
+// Error is the type of every error of [Coordinator.Run] and [Coordinator.Check].
+// Its text is that of Err.
+type Error struct {
+	// Step names the step at fault. It is empty if none is, or if that has no name.
+	Step string
+	// Number is as in [Plan]. It is empty too if the job was refused before it began.
+	Number string
+	// Kept says that finished tasks are kept, which --resume can reuse.
+	Kept bool
+	// Debuggable says that the failed attempt is kept, and that a program failed in it.
+	Debuggable bool
+	Err        error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// StartError says that a step's files could not be shipped or its programs cannot start.
 type StartError struct {
 	*streaming.Failure
-	Host string
+	// Step is empty if the fault is the whole job's.
+	Step, Host string
+	// Late says that it was found only once the steps that it reads had run.
+	Late bool
 }
 
 func (e *StartError) Error() string {
-	return fmt.Sprintf("the job failed on %s before any task ran: %s", e.Host, e.Cause)
+	if e.Late {
+		return fmt.Sprintf("%sthe step could not start on %s: %s", stepPrefix(e.Step), e.Host, e.Cause)
+	}
+	return fmt.Sprintf("%sthe job failed on %s before any task ran: %s", stepPrefix(e.Step), e.Host, e.Cause)
 }
 
 // TaskError says that an attempt failed.
 type TaskError struct {
 	*streaming.Failure
+	Step  string
 	Phase streaming.Phase
-	Host  string
+	// Expanding says that it was decompressing one of the step's input files.
+	Expanding bool
+	Host      string
 	// Tries is how often the task has failed.
 	Tries int
 	// Reason says, where the failure ends the job, why there is no further try.
@@ -98,5 +215,36 @@ type TaskError struct {
 }
 
 func (e *TaskError) Error() string {
-	return fmt.Sprintf("%s %d failed on %s: %s", e.Phase, e.Index, e.Host, e.Cause)
+	if e.Expanding {
+		return fmt.Sprintf("%sdecompressing the input failed on %s: %s", stepPrefix(e.Step), e.Host, e.Cause)
+	}
+	return fmt.Sprintf("%s%s %d failed on %s: %s", stepPrefix(e.Step), e.Phase, e.Index, e.Host, e.Cause)
+}
+
+// BadRecordsError says that a step's tasks between them set aside more records than it allows.
+type BadRecordsError struct {
+	Step string
+	// Found is how many were set aside when the job was stopped.
+	Found, Limit int64
+}
+
+func (e *BadRecordsError) Error() string {
+	return fmt.Sprintf("%sat least %d records fail the mapper, and skip_bad_records allows %d", stepPrefix(e.Step), e.Found, e.Limit)
+}
+
+// PrintError says that every step succeeded and every output is published, but
+// that the result could not all be written to stdout.
+type PrintError struct {
+	Err error
+}
+
+func (e *PrintError) Error() string { return "printing the result: " + e.Err.Error() }
+
+func (e *PrintError) Unwrap() error { return e.Err }
+
+func stepPrefix(step string) string {
+	if step == "" {
+		return ""
+	}
+	return step + ": "
 }
