@@ -7,40 +7,104 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"gomr/conf"
 	"gomr/dfs"
+	"gomr/streaming/frame"
 	"gomr/streaming/seqfile"
 )
 
-// maxCutSearch is how far planning reads in search of one safe cut, before it
-// leaves the rest of the file in one piece.
-const maxCutSearch = 256 << 20
+const (
+	// maxCutSearch is how far planning reads in search of one safe cut, and
+	// maxScannedRecord how long a record it holds, before it leaves the rest of
+	// the file in one piece.
+	maxCutSearch     = 256 << 20
+	maxScannedRecord = 64 << 20
+)
 
-// pieceStarts returns the offsets at which a file's pieces start. Counting
-// lines may give at most room of them.
-func pieceStarts(ctx context.Context, files dfs.FileSystem, in conf.Input, e entry, size int64, room int) ([]int64, error) {
-	count := pieceCount(in, e, size)
+// exactStarts moves each of a file's wanted starts forward to where a reader can begin.
+func exactStarts(ctx context.Context, files dfs.FileSystem, in conf.Input, f File, wanted []int64) ([]int64, error) {
+	end := extent(in, f)
 	switch {
-	case codecOf(in, e.path) != conf.Uncompressed:
-		return []int64{0}, nil
-	case in.Format != conf.NLineInput && (count == 1 || cutsAnywhere(in)):
-		return equalStarts(e.Size, count), nil
+	case in.Format == conf.MsgpackInput && len(f.Cuts) > 0:
+		return movedStarts(wanted, end, func(from int64) (int64, error) {
+			if i, _ := slices.BinarySearch(f.Cuts, from); i < len(f.Cuts) {
+				return f.Cuts[i], nil
+			}
+			return 0, io.EOF
+		})
+	case isStrictText(in) && !cutsAnywhere(in):
+		return scannedStarts(ctx, files, in, f.piece(0, end), wanted)
 	}
-	file, err := openStored(ctx, files, e.piece(0, e.Size))
+	file, err := openStored(ctx, files, f.piece(0, f.Size))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	if in.Format == conf.NLineInput {
-		return lineStarts(file, in, room)
+	switch in.Format {
+	case conf.LineInput:
+		// Only the first piece sees what is wrong, and the mappers of the others would fail first.
+		w := file.window(0, 0)
+		defer w.release()
+		return wanted, requireText(w, file.piece)
+	case conf.MsgpackInput:
+		w := file.window(0, end)
+		defer w.release()
+		return movedStarts(wanted, end, func(from int64) (int64, error) {
+			err := passMsgpack(w, from)
+			return w.offset, err
+		})
+	default:
+		return safeStarts(file, in, wanted, end)
 	}
-	return safeStarts(file, in, equalStarts(e.Size, count))
 }
 
-// cutsAnywhere reports whether a reader can find the next record from any byte.
-func cutsAnywhere(in conf.Input) bool {
-	return !isSequence(in) && in.Format != conf.XMLInput && in.Delimiter == ""
+// movedStarts moves each start but the first forward, until move returns [io.EOF]
+// or reaches end. Starts that meet become one, so no byte is searched twice.
+func movedStarts(wanted []int64, end int64, move func(from int64) (int64, error)) ([]int64, error) {
+	starts := []int64{0}
+	for _, from := range wanted[1:] {
+		if from <= starts[len(starts)-1] {
+			continue
+		}
+		start, err := move(from)
+		if errors.Is(err, io.EOF) || err == nil && start >= end {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		starts = append(starts, start)
+	}
+	return starts, nil
+}
+
+// scannedStarts cuts text whose records can only be told from the file's start.
+func scannedStarts(ctx context.Context, files dfs.FileSystem, in conf.Input, whole Piece, wanted []int64) ([]int64, error) {
+	in.Header = conf.SkipHeader // the first record stays in the first piece, whatever precedes it
+	p, err := openPiece(ctx, files, in, whole, maxScannedRecord, nil)
+	if errors.Is(endAtHugeRecord(err), io.EOF) {
+		return []int64{0}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() { _ = p.close() }()
+	return movedStarts(wanted, whole.Length, func(from int64) (int64, error) {
+		for p.lines.end = from; p.w.offset < from; {
+			if _, _, err := p.lines.readLines(); err != nil && p.w.offset < from {
+				return 0, endAtHugeRecord(err)
+			}
+		}
+		return p.w.offset, nil
+	})
+}
+
+// endAtHugeRecord leaves a record that is too long to scan for the reader to judge.
+func endAtHugeRecord(err error) error {
+	if _, ok := errors.AsType[*frame.RecordLimitError](err); ok {
+		return io.EOF
+	}
+	return err
 }
 
 func equalStarts(size, count int64) []int64 {
@@ -51,13 +115,34 @@ func equalStarts(size, count int64) []int64 {
 	return starts
 }
 
+// allLineStarts returns the offsets at which each file's pieces start, at most room in all.
+func allLineStarts(ctx context.Context, files dfs.FileSystem, in conf.Input, found []File, room int) ([][]int64, error) {
+	starts := make([][]int64, len(found))
+	for i, f := range found {
+		var err error
+		if starts[i], err = lineStarts(ctx, files, in, f, room); err != nil {
+			return nil, pieceError(ctx, files, f.piece(0, f.Size), err)
+		}
+		room -= len(starts[i])
+	}
+	return starts, nil
+}
+
 // lineStarts returns the offset of every LinesPerSplit-th line.
-func lineStarts(file *storedFile, in conf.Input, room int) ([]int64, error) {
+func lineStarts(ctx context.Context, files dfs.FileSystem, in conf.Input, f File, room int) ([]int64, error) {
+	if codecOf(in, f.Path) != conf.Uncompressed {
+		return []int64{0}, nil
+	}
+	file, err := openStored(ctx, files, f.piece(0, f.Size))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
 	w := file.window(0, file.piece.Size)
 	defer w.release()
 	lines, err := newLineScanner(w, in, 0, file.piece.Size, math.MaxInt32)
 	var starts []int64
-	for n := 0; err == nil && w.offset < file.piece.Size; n++ {
+	for n := 0; err == nil && w.offset < extent(in, f); n++ {
 		if n%max(in.LinesPerSplit, 1) == 0 {
 			if len(starts) >= room {
 				return nil, fmt.Errorf("its lines make more than %d splits; raise -D mapreduce.input.lineinputformat.linespermap", maxSplits)
@@ -74,9 +159,8 @@ func lineStarts(file *storedFile, in conf.Input, room int) ([]int64, error) {
 // it finds none before stop.
 type cutter func(w *window, stop int64) error
 
-// safeStarts moves each start but the first forward to a safe cut. Starts
-// that meet become one, so no byte is searched twice.
-func safeStarts(file *storedFile, in conf.Input, wanted []int64) ([]int64, error) {
+// safeStarts moves each start but the first forward to a safe cut before end.
+func safeStarts(file *storedFile, in conf.Input, wanted []int64, end int64) ([]int64, error) {
 	cut, floor := afterDelimiter([]byte(in.Delimiter)), int64(len(byteOrderMark))
 	switch {
 	case in.Format == conf.XMLInput:
@@ -89,22 +173,15 @@ func safeStarts(file *storedFile, in conf.Input, wanted []int64) ([]int64, error
 		// A sync point straight after the header would leave the first piece empty.
 		cut, floor = func(w *window, stop int64) error { return w.seek(header.Sync, stop) }, header.Size+1
 	}
-	starts := []int64{0}
-	for _, from := range wanted[1:] {
-		if from = max(from, floor); from <= starts[len(starts)-1] {
-			continue
-		}
-		w := file.window(from, from)
-		err := cut(w, from+maxCutSearch)
-		w.release()
-		if errors.Is(err, io.EOF) || err == nil && w.offset == file.piece.Size {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		starts = append(starts, w.offset)
+	for i := range wanted {
+		wanted[i] = max(wanted[i], floor)
 	}
-	return starts, nil
+	return movedStarts(wanted, end, func(from int64) (int64, error) {
+		w := file.window(from, from)
+		defer w.release()
+		err := cut(w, from+maxCutSearch)
+		return w.offset, err
+	})
 }
 
 // afterDelimiter cuts after a delimiter that no earlier one overlaps. In a run

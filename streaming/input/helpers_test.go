@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"pgregory.net/rapid"
@@ -30,6 +31,7 @@ type memory struct {
 	contents map[string]string
 	modTime  time.Time
 
+	counting                               sync.Mutex
 	opens, reads, stats, closes, bytesRead int
 }
 
@@ -52,6 +54,8 @@ func (m *memory) Open(_ context.Context, path string) (dfs.File, error) {
 	if _, ok := m.contents[path[1:]]; !ok {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 	}
+	m.counting.Lock()
+	defer m.counting.Unlock()
 	m.opens++
 	return memoryFile{m, path[1:]}, nil
 }
@@ -63,17 +67,23 @@ type memoryFile struct {
 
 func (f memoryFile) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := strings.NewReader(f.folder.contents[f.name]).ReadAt(p, offset)
+	f.folder.counting.Lock()
+	defer f.folder.counting.Unlock()
 	f.folder.reads++
 	f.folder.bytesRead += n
 	return n, err
 }
 
 func (f memoryFile) Stat() (dfs.Info, error) {
+	f.folder.counting.Lock()
+	defer f.folder.counting.Unlock()
 	f.folder.stats++
 	return f.folder.info(f.name), nil
 }
 
 func (f memoryFile) Close() error {
+	f.folder.counting.Lock()
+	defer f.folder.counting.Unlock()
 	f.folder.closes++
 	return nil
 }
@@ -94,16 +104,20 @@ func wantError(t rapid.TB, err error, texts ...string) {
 	}
 }
 
-func (m *memory) tryPlan(in conf.Input) (*Listing, error) {
+func (m *memory) tryPlan(in conf.Input) ([]Split, error) {
 	in.Patterns = []string{"*"}
-	return Plan(context.Background(), m, &conf.Step{Dir: "/", Input: in})
+	listing, err := List(context.Background(), m, "/", in)
+	if err != nil {
+		return nil, err
+	}
+	return Cut(context.Background(), m, in, listing.Found)
 }
 
 func (m *memory) plan(t rapid.TB, in conf.Input) []Split {
 	t.Helper()
-	listing, err := m.tryPlan(in)
+	splits, err := m.tryPlan(in)
 	must(t, err)
-	return listing.Splits
+	return splits
 }
 
 // record is a pair, with an offset key in decimal.

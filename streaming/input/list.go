@@ -14,7 +14,7 @@ import (
 	"gomr/dfs"
 )
 
-// ErrBadPath matches [Plan]'s errors for an input that names no files to read:
+// ErrBadPath matches [List]'s errors for an input that names no files to read:
 // a missing path, a glob that is malformed or has no match, a subfolder, a
 // broken link or a special file.
 var ErrBadPath = errors.New("bad input path")
@@ -47,7 +47,7 @@ type lister struct {
 	subfolders conf.Subfolders
 
 	folders map[string][]dfs.Info // what has been listed
-	found   []entry
+	found   []File
 	hidden  []string
 }
 
@@ -197,7 +197,7 @@ func (l *lister) list(ctx context.Context, folder entry) ([]dfs.Info, error) {
 func (l *lister) add(ctx context.Context, e entry) error {
 	switch {
 	case e.Mode.IsRegular():
-		l.found = append(l.found, e)
+		l.found = append(l.found, File{Path: e.path, Name: e.path, Size: e.Size, ModTime: e.ModTime})
 		return nil
 	case e.Mode.IsDir():
 		return l.addFolder(ctx, e)

@@ -1,7 +1,7 @@
 package input
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"math"
 
@@ -23,19 +23,24 @@ type batchReader interface {
 
 // pieceReader is an open piece.
 type pieceReader struct {
-	file    *storedFile
-	records batchReader // one of the next three
+	file *storedFile
+	// header is the file's first record, if the input has headers and the piece has passed it.
+	header *header
 
+	// One of these is set, and records is the same unless it is msgpack.
 	lines    *lineScanner
 	xml      *xmlScanner
 	sequence *seqfile.Reader
+	whole    *wholeFile
+	msgpack  *msgpackScanner
+	records  batchReader
 
 	w            *window // nil for a SequenceFile
 	decompressor *codec.Reader
-	warning      string
 }
 
-func openPiece(ctx context.Context, files dfs.FileSystem, in conf.Input, piece Piece, limit int) (*pieceReader, error) {
+// openPiece starts to read a piece. Warnings go to warn, unless it is nil.
+func openPiece(ctx context.Context, files dfs.FileSystem, in conf.Input, piece Piece, limit int, warn func(string)) (*pieceReader, error) {
 	file, err := openStored(ctx, files, piece)
 	if err != nil {
 		return nil, err
@@ -45,7 +50,10 @@ func openPiece(ctx context.Context, files dfs.FileSystem, in conf.Input, piece P
 		p.sequence, err = seqfile.NewReader(file, piece.Size, piece.Start, piece.Start+piece.Length, limit)
 		p.records = p.sequence
 	} else {
-		err = p.openText(in, limit)
+		err = p.openStream(in, limit, warn)
+	}
+	if err == nil && in.Header != conf.NoHeader && piece.Start == 0 {
+		p.header, err = p.takeHeader()
 	}
 	if err != nil {
 		_ = p.close()
@@ -54,47 +62,90 @@ func openPiece(ctx context.Context, files dfs.FileSystem, in conf.Input, piece P
 	return p, nil
 }
 
-func (p *pieceReader) openText(in conf.Input, limit int) (err error) {
+func (p *pieceReader) openStream(in conf.Input, limit int, warn func(string)) error {
 	piece := p.file.piece
 	start, end := piece.Start, piece.Start+piece.Length
 	switch c := codec.ForPath(piece.Path); {
 	case c != conf.Uncompressed:
 		p.decompressor = codec.NewReader(c, p.file)
-		p.w, end = &window{source: p.decompressor, until: usualRatio * piece.Size}, math.MaxInt64
+		p.w, end = &window{source: p.decompressor, until: usualRatio * piece.Size}, cmp.Or(in.Sample, math.MaxInt64)
 	case start > 0 && cutsAnywhere(in):
 		p.w = p.file.window(start-1, end)
 	default:
 		p.w = p.file.window(start, end)
 	}
 	p.w.most = limit
+	if in.Format == conf.WholeFileInput {
+		p.whole = &wholeFile{w: p.w, end: math.MaxInt64}
+		if isExpansion(in) && in.Sample > 0 {
+			p.whole.end = in.Sample + sampleMargin
+		}
+		p.records = p.whole
+		return nil
+	}
+	p.file.ragged = in.Sample > 0 && p.decompressor == nil && piece.Size == in.Sample+sampleMargin
+	if in.Format == conf.MsgpackInput {
+		p.msgpack = newMsgpackScanner(p.w.source, start, end, limit)
+		return nil
+	}
+	return p.openText(in, end, limit, warn)
+}
+
+func (p *pieceReader) openText(in conf.Input, end int64, limit int, warn func(string)) (err error) {
+	piece := p.file.piece
 	if err := p.w.fill(); err != nil {
 		return err
 	}
-	if start == 0 {
-		p.warning = warnOfEncoding(piece.Path, p.w.data)
+	switch {
+	case piece.Start > 0:
+	case isStrictText(in):
+		if err := requireText(p.w, piece); err != nil {
+			return err
+		}
+	case !isNative(in) && warn != nil:
+		if warning := warnOfEncoding(piece.Shown(), p.w.data); warning != "" {
+			warn(warning)
+		}
 	}
 	if in.Format == conf.XMLInput {
 		p.xml = newXMLScanner(p.w, in, end, limit)
 		p.records = p.xml
 		return nil
 	}
-	p.lines, err = newLineScanner(p.w, in, start, end, limit)
+	p.lines, err = newLineScanner(p.w, in, piece.Start, end, limit)
 	p.records = p.lines
+	if p.lines.csv != nil && piece.Start == 0 && warn != nil {
+		p.lines.csv.warn = func(problem string) { warn("input " + piece.Shown() + " " + problem) }
+	}
 	return err
 }
 
-// warnOfEncoding says why a file that starts so is unlikely to be the text
-// that the job expects. Hadoop passes such bytes on, and so does gomr.
-func warnOfEncoding(path string, start []byte) string {
-	switch {
-	case bytes.HasPrefix(start, []byte("\xff\xfe")), bytes.HasPrefix(start, []byte("\xfe\xff")):
-		return "input " + path + " starts with a UTF-16 byte order mark, and mappers get its bytes unconverted; " +
-			"convert it with iconv -f UTF-16 -t UTF-8"
-	case bytes.HasPrefix(start, []byte("\x1f\x8b\x08")) && codec.ForPath(path) == conf.Uncompressed:
-		return "input " + path + " holds gzip data, and mappers get it still compressed; give it a name that ends in .gz"
-	default:
-		return ""
+// readBatch returns at least one more record, in own or in a batch of the piece's.
+func (p *pieceReader) readBatch(own *frame.Batch) (*frame.Batch, error) {
+	if p.msgpack != nil {
+		return p.msgpack.next(batchRecords)
 	}
+	return own, p.records.Read(own)
+}
+
+// hasBlocks reports whether readBlock may be called.
+func (p *pieceReader) hasBlocks() bool {
+	return p.lines != nil && !p.lines.keyed || p.whole != nil || p.msgpack != nil
+}
+
+// readBlock returns the next bytes for a program's stdin, and the records that start in them.
+func (p *pieceReader) readBlock() (block []byte, records int, err error) {
+	switch {
+	case p.lines != nil:
+		return p.lines.readLines()
+	case p.whole != nil:
+		return p.whole.readBlock()
+	}
+	batch, err := p.msgpack.next(batchRecords)
+	if err != nil {
+		return nil, 0, err
+	}
+	return batch.Data, len(batch.Pairs), nil
 }
 
 // storedBytes returns how much of the piece has been read.
@@ -116,6 +167,9 @@ func (p *pieceReader) dropped() int64 {
 func (p *pieceReader) close() error {
 	if p.sequence != nil {
 		p.sequence.Release()
+	}
+	if p.msgpack != nil {
+		p.msgpack.decoder.Close()
 	}
 	if p.decompressor != nil {
 		p.decompressor.Release()

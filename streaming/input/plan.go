@@ -1,23 +1,52 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"gomr/conf"
 	"gomr/dfs"
-	"gomr/streaming/codec"
 )
 
 const (
 	smallestChosenSplit = 4 << 20
 	largestChosenSplit  = 256 << 20
 	maxSplits           = 10_000_000
+
+	// smallestExpanded is the least stored size that repays a pass of its own.
+	smallestExpanded = 1 << 20
+	sampledFiles     = 3
 )
 
-// Listing is a job's input, divided among its mappers.
+// File is an input file as it was when the job was planned.
+type File struct {
+	// Path is where its bytes are, and Name what users know it as. [List] gives
+	// both the file's absolute path.
+	Path, Name string
+	Size       int64
+	ModTime    time.Time
+	// Cuts, if there are any, are ascending offsets at which a msgpack record starts.
+	Cuts []int64
+}
+
+func (f File) piece(start, end int64) Piece {
+	p := Piece{Path: f.Path, Start: start, Length: end - start, Size: f.Size, ModTime: f.ModTime}
+	if f.Name != f.Path {
+		p.Name = f.Name
+	}
+	return p
+}
+
+// Listing is the files that an input names.
 type Listing struct {
-	// Splits are in input order: by pattern, then by name, then by offset.
+	// Found is in input order: by pattern, then by name.
+	Found []File
+	// Splits is for the caller to fill, from [Cut].
 	Splits []Split
 	// Files and Bytes count a file as often as it is named.
 	Files int
@@ -27,33 +56,81 @@ type Listing struct {
 	Hidden []string
 }
 
-// Plan finds a job's files and divides them into splits.
-func Plan(ctx context.Context, files dfs.FileSystem, job *conf.Step) (*Listing, error) {
-	in := job.Input
-	l := lister{files: files, dir: job.Dir, subfolders: in.Subfolders, folders: map[string][]dfs.Info{}}
+// List finds the files of an input's patterns, of which relative ones start at
+// dir. Of a sample it gives only the first three.
+func List(ctx context.Context, files dfs.FileSystem, dir string, in conf.Input) (*Listing, error) {
+	l := lister{files: files, dir: dir, subfolders: in.Subfolders, folders: map[string][]dfs.Info{}}
 	for _, pattern := range in.Patterns {
 		if err := l.addPattern(ctx, pattern); err != nil {
 			return nil, err
 		}
 	}
-	listing := &Listing{Files: len(l.found), Hidden: l.notableHidden()}
+	if in.Sample > 0 {
+		l.found = l.found[:min(len(l.found), sampledFiles)]
+	}
+	listing := &Listing{Found: l.found, Files: len(l.found), Hidden: l.notableHidden()}
 	for _, file := range l.found {
 		listing.Bytes += file.Size
 	}
-	size := splitSize(in, listing.Bytes)
-	pieces, err := cutFiles(ctx, files, in, l.found, size)
+	return listing, nil
+}
+
+// WorthExpanding returns the indexes of the compressed files to decompress once,
+// so that they can be cut: those that are likely to fill more than two splits,
+// or all of a sample.
+func WorthExpanding(in conf.Input, found []File) []int {
+	if !isNative(in) || isPerFile(in) || in.Splitting == conf.ByFile {
+		return nil
+	}
+	var total int64
+	for _, file := range found {
+		if codecOf(in, file.Path) == conf.Uncompressed {
+			total += file.Size
+		} else {
+			total += usualRatio * file.Size
+		}
+	}
+	size := splitSize(in, total)
+	var worth []int
+	for i, file := range found {
+		large := file.Size >= smallestExpanded && usualRatio*file.Size/2 > size
+		if codecOf(in, file.Path) != conf.Uncompressed && (large || in.Sample > 0) {
+			worth = append(worth, i)
+		}
+	}
+	return worth
+}
+
+// Cut divides files into splits, which are in order of file and then of offset.
+func Cut(ctx context.Context, files dfs.FileSystem, in conf.Input, found []File) ([]Split, error) {
+	var total int64
+	for _, file := range found {
+		total += extent(in, file)
+	}
+	size := splitSize(in, total)
+	pieces, err := cutFiles(ctx, files, in, found, size)
 	if err != nil {
 		return nil, err
 	}
+	packs := in.Format == conf.CombineTextInput || in.Splitting == conf.Packing && in.Format != conf.WholeFileInput
+	var splits []Split
 	for len(pieces) > 0 {
 		n := 1
-		if in.Format == conf.CombineTextInput {
+		if packs {
 			n = countFitting(pieces, size)
 		}
-		listing.Splits = append(listing.Splits, Split{Pieces: pieces[:n:n]})
+		splits = append(splits, Split{Pieces: pieces[:n:n]})
 		pieces = pieces[n:]
 	}
-	return listing, nil
+	return splits, nil
+}
+
+// extent returns how many of a file's stored bytes its pieces cover.
+func extent(in conf.Input, file File) int64 {
+	if in.Sample == 0 || isPerFile(in) || codecOf(in, file.Path) != conf.Uncompressed {
+		return file.Size
+	}
+	return min(file.Size, in.Sample)
 }
 
 // splitSize returns the size of a split for so many stored bytes of input.
@@ -94,28 +171,15 @@ func countFitting(pieces []Piece, size int64) int {
 }
 
 // cutFiles returns the pieces of all files. It makes none before it knows that they are not too many.
-func cutFiles(ctx context.Context, files dfs.FileSystem, in conf.Input, found []entry, size int64) ([]Piece, error) {
-	if in.Format != conf.NLineInput {
-		var total int64
-		for _, file := range found {
-			if total += pieceCount(in, file, size); total > maxSplits {
-				return nil, fmt.Errorf("a split size of %d bytes makes more than %d splits; set a larger one, or none", size, maxSplits)
-			}
-		}
+func cutFiles(ctx context.Context, files dfs.FileSystem, in conf.Input, found []File, size int64) ([]Piece, error) {
+	starts, err := allStarts(ctx, files, in, found, size)
+	if err != nil {
+		return nil, err
 	}
-	starts := make([][]int64, len(found))
-	total := 0
-	for i, file := range found {
-		var err error
-		if starts[i], err = pieceStarts(ctx, files, in, file, size, maxSplits-total); err != nil {
-			return nil, fileError(file.typed, err)
-		}
-		total += len(starts[i])
-	}
-	pieces := make([]Piece, 0, total)
+	pieces := make([]Piece, 0, len(found))
 	for i, file := range found {
 		for j, start := range starts[i] {
-			end := file.Size
+			end := extent(in, file)
 			if j+1 < len(starts[i]) {
 				end = starts[i][j+1]
 			}
@@ -125,25 +189,41 @@ func cutFiles(ctx context.Context, files dfs.FileSystem, in conf.Input, found []
 	return pieces, nil
 }
 
-func (e entry) piece(start, end int64) Piece {
-	return Piece{Path: e.path, Start: start, Length: end - start, Size: e.Size, ModTime: e.ModTime}
+// allStarts returns the offsets at which each file's pieces start, or the error of the first file that has one.
+func allStarts(ctx context.Context, files dfs.FileSystem, in conf.Input, found []File, size int64) ([][]int64, error) {
+	if in.Format == conf.NLineInput {
+		return allLineStarts(ctx, files, in, found, maxSplits)
+	}
+	var total int64
+	for _, file := range found {
+		if total += pieceCount(in, file, size); total > maxSplits {
+			return nil, fmt.Errorf("a split size of %d bytes makes more than %d splits; set a larger one, or none", size, maxSplits)
+		}
+	}
+	starts, errs := make([][]int64, len(found)), make([]error, len(found))
+	var searches errgroup.Group
+	searches.SetLimit(runtime.GOMAXPROCS(0))
+	for i, file := range found {
+		starts[i] = equalStarts(extent(in, file), pieceCount(in, file, size))
+		if len(starts[i]) == 1 || cutsAnywhere(in) && !isStrictText(in) {
+			continue
+		}
+		searches.Go(func() error {
+			if starts[i], errs[i] = exactStarts(ctx, files, in, file, starts[i]); errs[i] != nil {
+				errs[i] = pieceError(ctx, files, file.piece(0, file.Size), errs[i])
+			}
+			return errs[i]
+		})
+	}
+	if searches.Wait() != nil {
+		return nil, cmp.Or(errs...)
+	}
+	return starts, nil
 }
 
-func pieceCount(in conf.Input, file entry, size int64) int64 {
-	if codecOf(in, file.path) != conf.Uncompressed {
+func pieceCount(in conf.Input, file File, size int64) int64 {
+	if in.Splitting == conf.ByFile || isPerFile(in) || codecOf(in, file.Path) != conf.Uncompressed {
 		return 1
 	}
-	return divideUp(file.Size, size)
-}
-
-func isSequence(in conf.Input) bool {
-	return in.Format == conf.SequenceInput || in.Format == conf.SequenceAsTextInput
-}
-
-// codecOf returns the codec that covers a whole file. A SequenceFile has none, whatever its name.
-func codecOf(in conf.Input, path string) conf.Codec {
-	if isSequence(in) {
-		return conf.Uncompressed
-	}
-	return codec.ForPath(path)
+	return divideUp(extent(in, file), size)
 }

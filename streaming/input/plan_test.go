@@ -34,7 +34,7 @@ func tree(t *testing.T) string {
 }
 
 func planTree(t *testing.T, dir string, subfolders conf.Subfolders, patterns ...string) (*Listing, error) {
-	return Plan(t.Context(), local.FileSystem{}, &conf.Step{Dir: dir, Input: conf.Input{Patterns: patterns, Subfolders: subfolders}})
+	return List(t.Context(), local.FileSystem{}, dir, conf.Input{Patterns: patterns, Subfolders: subfolders})
 }
 
 func TestPatterns(t *testing.T) {
@@ -66,8 +66,8 @@ func TestPatterns(t *testing.T) {
 			continue
 		}
 		var got []string
-		for _, split := range listing.Splits {
-			got = append(got, strings.TrimPrefix(split.Pieces[0].Path, dir+"/"))
+		for _, file := range listing.Found {
+			got = append(got, strings.TrimPrefix(file.Path, dir+"/"))
 		}
 		if !slices.Equal(got, test.want) || !slices.Equal(listing.Hidden, test.hidden) {
 			t.Errorf("%q: got %q, skipping %q; want %q, skipping %q", test.patterns, got, listing.Hidden, test.want, test.hidden)
@@ -148,6 +148,14 @@ func TestPieceLengths(t *testing.T) {
 		{one("xxxxxxaaxxxxxaaxxx"), conf.Input{SplitSize: 5, Delimiter: "aa"}, [][]int64{{8}, {7}, {3}}},
 		{one("aaaaaaaaaaaaaaaaaa"), conf.Input{SplitSize: 5, Delimiter: "aa"}, [][]int64{{18}}},
 		{one("<1><<2><3> "), conf.Input{SplitSize: 4, Format: conf.XMLInput, Begin: "<", End: ">"}, [][]int64{{7}, {3}, {1}}},
+		{mixed, conf.Input{SplitSize: 4, Format: conf.LineInput, Splitting: conf.ByFile}, [][]int64{{10}, {0}, {10}, {1}, {3}}},
+		{mixed, conf.Input{SplitSize: 5, Format: conf.LineInput, Splitting: conf.Packing}, [][]int64{{5}, {5, 0}, {10}, {1, 3}}},
+		{mixed, conf.Input{SplitSize: 5, Format: conf.WholeFileInput, Splitting: conf.Packing}, [][]int64{{10}, {0}, {10}, {1}, {3}}},
+		{mixed, conf.Input{SplitSize: 5, Format: conf.PathInput, Splitting: conf.Packing}, [][]int64{{10}, {0}, {10}, {1, 3}}},
+		{mixed, conf.Input{SplitSize: 3, Format: conf.LineInput, Sample: 6}, [][]int64{{3}, {3}, {0}, {10}}},
+		{one("1\n2\n3\n4\n5\n6\n"), conf.Input{SplitSize: 3, Format: conf.LineInput, LinesPerRecord: 2}, [][]int64{{4}, {4}, {4}}},
+		{one("a\n\"b\nc\nd\"\ne\nf\n"), conf.Input{SplitSize: 4, Format: conf.CSVInput}, [][]int64{{10}, {2}, {2}}},
+		{one("\x92\x01\x02\x92\x03\x04\x92\x05\x06"), conf.Input{SplitSize: 2, Format: conf.MsgpackInput}, [][]int64{{3}, {3}, {3}}},
 	} {
 		var got [][]int64
 		for _, split := range (&memory{contents: test.contents}).plan(t, test.in) {
@@ -168,9 +176,45 @@ func TestTooManySplits(t *testing.T) {
 	_, err := files.tryPlan(conf.Input{SplitSize: 1})
 	wantError(t, err, "more than 10000000 splits")
 
-	file := entry{path: "/file", Info: files.info("file")}
-	_, err = pieceStarts(t.Context(), files, conf.Input{Format: conf.NLineInput, LinesPerSplit: 1}, file, 1, 100)
+	found := []File{{Path: "/file", Size: files.info("file").Size}}
+	_, err = allLineStarts(t.Context(), files, conf.Input{Format: conf.NLineInput, LinesPerSplit: 1}, found, 100)
 	wantError(t, err, "linespermap")
+}
+
+func TestWorthExpanding(t *testing.T) {
+	const mib = 1 << 20
+	lines := conf.Input{Format: conf.LineInput}
+	mixed := []File{{Path: "/a", Size: 100 * mib}, {Path: "/b.gz", Size: 100 * mib}, {Path: "/c.zst", Size: mib}, {Path: "/d.bz2", Size: mib - 1}}
+	for i, test := range []struct {
+		in    conf.Input
+		found []File
+		want  []int
+	}{
+		{lines, mixed, []int{1}},
+		{lines, slices.Repeat([]File{{Path: "/many.gz", Size: 10 * mib}}, 1000), nil},
+		{conf.Input{Format: conf.CSVInput, SplitSize: 1000}, mixed, []int{1, 2}},
+		{conf.Input{Format: conf.MsgpackInput, Sample: 1000}, mixed, []int{1, 2, 3}},
+		{conf.Input{Format: conf.LineInput, Splitting: conf.ByFile}, mixed, nil},
+		{conf.Input{Format: conf.WholeFileInput, Sample: 1000}, mixed, nil},
+		{conf.Input{Format: conf.PathInput}, mixed, nil},
+		{conf.Input{Format: conf.TextInput}, mixed, nil},
+	} {
+		if got := WorthExpanding(test.in, test.found); !slices.Equal(got, test.want) {
+			t.Errorf("case %d: got %v; want %v", i, got, test.want)
+		}
+	}
+}
+
+func TestGivenCutsSpareTheScan(t *testing.T) {
+	files, in := oneFile("a", ""), conf.Input{Format: conf.MsgpackInput, SplitSize: 25}
+	splits, err := Cut(t.Context(), files, in, []File{{Path: "/a", Name: "step:x/part-00000", Size: 100, Cuts: []int64{10, 25, 80, 90}}})
+	must(t, err)
+	piece := func(start, length int64) Split {
+		return Split{[]Piece{{Path: "/a", Name: "step:x/part-00000", Start: start, Length: length, Size: 100}}}
+	}
+	if diff := cmp.Diff([]Split{piece(0, 25), piece(25, 55), piece(80, 20)}, splits); diff != "" || files.opens > 0 {
+		t.Errorf("after %d opens (-want +got):\n%s", files.opens, diff)
+	}
 }
 
 // FuzzGlob checks that every element of an accepted pattern is one that

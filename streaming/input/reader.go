@@ -3,14 +3,12 @@ package input
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"sync"
 
 	"gomr/conf"
 	"gomr/dfs"
-	"gomr/streaming/codec"
 	"gomr/streaming/frame"
 )
 
@@ -34,20 +32,32 @@ type Reader struct {
 	in    conf.Input
 	limit int
 
-	current *pieceReader // nil once err is set
+	current *pieceReader // nil for PathInput, and once err is set
 	rest    []Piece
 	err     error
 	stats   Stats // but for the current piece's numbers
+
+	header      *header // to be repeated
+	headerGiven bool
+	// lacking is what ends the last record of the previous file, and waiting is
+	// the block that has been read to follow it.
+	lacking, waiting []byte
+	waitingRecords   int
+	// origin is the offset in the current file of the latest block, or -1.
+	origin int64
 
 	batch  *frame.Batch
 	asText frame.Batch
 	values frame.Encoder
 }
 
-// Open starts to read a split that [Plan] made for in. A record of more than
+// Open starts to read a split that [Cut] made for in. A record of more than
 // recordLimit bytes is a [frame.RecordLimitError].
 func Open(ctx context.Context, files dfs.FileSystem, in conf.Input, split Split, recordLimit int) (*Reader, error) {
-	r := &Reader{ctx: ctx, files: files, in: in, limit: recordLimit, rest: split.Pieces}
+	r := &Reader{ctx: ctx, files: files, in: in, limit: recordLimit, rest: split.Pieces, origin: -1}
+	if in.Format == conf.PathInput {
+		return r, nil
+	}
 	if r.openNext(); r.err != nil && !errors.Is(r.err, io.EOF) {
 		return nil, r.err
 	}
@@ -62,12 +72,18 @@ func (r *Reader) openNext() {
 	piece := r.rest[0]
 	r.rest = r.rest[1:]
 	var err error
-	if r.current, err = openPiece(r.ctx, r.files, r.in, piece, r.limit); err != nil {
-		r.err = pieceError(piece, err)
-	} else if r.current.warning != "" {
-		r.stats.Warnings = append(r.stats.Warnings, r.current.warning)
+	r.current, err = openPiece(r.ctx, r.files, r.in, piece, r.limit, r.warn)
+	if err == nil && r.in.Header == conf.RepeatHeader {
+		if err = r.noteHeader(piece); err != nil {
+			_ = r.closePiece()
+		}
+	}
+	if err != nil {
+		r.err = pieceError(r.ctx, r.files, piece, err)
 	}
 }
+
+func (r *Reader) warn(warning string) { r.stats.Warnings = append(r.stats.Warnings, warning) }
 
 // endPiece goes on to the next piece if err is [io.EOF], and otherwise stops.
 func (r *Reader) endPiece(err error) {
@@ -83,7 +99,7 @@ func (r *Reader) endPiece(err error) {
 		err = closeErr
 	}
 	if err != nil {
-		r.err = pieceError(piece, err)
+		r.err = pieceError(r.ctx, r.files, piece, err)
 		return
 	}
 	r.openNext()
@@ -96,22 +112,24 @@ func (r *Reader) closePiece() error {
 	return err
 }
 
-func pieceError(piece Piece, err error) error {
-	if _, ok := errors.AsType[*codec.DamageError](err); ok {
-		err = fmt.Errorf("%w; replace the file, or leave it out", err)
-	}
-	return fileError(piece.Path, err)
-}
-
-// Next implements [frame.Source].
+// Next implements [frame.Source]. A repeated header is a batch of its own.
 func (r *Reader) Next() (*frame.Batch, error) {
 	for r.err == nil {
+		if h := r.dueHeader(); h != nil {
+			return &h.batch, nil
+		}
 		if r.batch == nil {
 			if r.batch, _ = batches.Get().(*frame.Batch); r.batch == nil {
 				r.batch = new(frame.Batch)
 			}
 		}
-		batch, err := r.batch, r.current.records.Read(r.batch)
+		if r.in.Format == conf.PathInput {
+			if r.rest, r.err = readPaths(r.batch, r.rest); r.err != nil {
+				break
+			}
+			return r.batch, nil
+		}
+		batch, err := r.current.readBatch(r.batch)
 		if err == nil && r.in.Format == conf.SequenceAsTextInput {
 			batch, err = r.showAsText(batch)
 		}
@@ -143,18 +161,45 @@ func (r *Reader) showAsText(b *frame.Batch) (text *frame.Batch, err error) {
 	return text, nil
 }
 
-// NextValues is used instead of Next. It returns the value and an LF for each
-// of at least one record, valid until the next call, or an error: [io.EOF]
-// after the last. Plain lines are handed over as they were read, uncopied.
-func (r *Reader) NextValues() (lines []byte, records int, err error) {
+// NextValues is used instead of Next. It returns a block that is valid until the
+// next call, or an error: [io.EOF] after the last. A block is the value and an LF
+// for each record, or for DelimitedInput, WholeFileInput and MsgpackInput the
+// input's own bytes. What needs no change is handed over uncopied.
+//
+// A repeated header is a block of one record. No record is counted for a whole
+// file's later blocks, nor for the delimiter that is put between two files if
+// the first does not end in one.
+func (r *Reader) NextValues() (block []byte, records int, err error) {
+	r.origin = -1
+	if r.waiting != nil && r.err == nil {
+		block, r.waiting = r.waiting, nil
+		return block, r.waitingRecords, nil
+	}
 	for r.err == nil {
-		if r.current.lines == nil || r.current.lines.keyed {
+		p := r.current
+		if h := r.dueHeader(); h != nil {
+			return h.framed, 1, nil
+		}
+		if p == nil || !p.hasBlocks() {
 			return r.encodeValues()
 		}
-		if lines, records, err = r.current.lines.readLines(); err == nil {
-			return lines, records, nil
+		if block, records, err = p.readBlock(); err != nil {
+			if p.lines != nil && p.lines.lacking != nil {
+				r.lacking = p.lines.lacking
+			}
+			r.endPiece(err)
+			continue
 		}
-		r.endPiece(err)
+		switch {
+		case r.lacking != nil:
+			r.waiting, r.waitingRecords = block, records
+			block, records, r.lacking = r.lacking, 0, nil
+		case p.lines != nil:
+			r.origin = p.lines.blockStart
+		case p.whole != nil && len(block) > 0:
+			r.origin = p.w.offset - int64(len(block))
+		}
+		return block, records, nil
 	}
 	return nil, 0, r.err
 }
@@ -164,14 +209,14 @@ func (r *Reader) NextValues() (lines []byte, records int, err error) {
 // the bytes from there must call [Split.Check] when they have been read.
 func (r *Reader) Origin() (fd int, offset int64, ok bool) {
 	p := r.current
-	if p == nil || p.lines == nil || p.lines.blockStart < 0 || p.decompressor != nil {
+	if p == nil || r.origin < 0 || p.decompressor != nil {
 		return 0, 0, false
 	}
 	local, ok := p.file.File.(interface{ Fd() uintptr })
 	if !ok {
 		return 0, 0, false
 	}
-	return int(local.Fd()), p.lines.blockStart, true
+	return int(local.Fd()), r.origin, true
 }
 
 func (r *Reader) encodeValues() (lines []byte, records int, err error) {
@@ -184,7 +229,7 @@ func (r *Reader) encodeValues() (lines []byte, records int, err error) {
 	}
 	frames, err := r.values.Encode(batch)
 	if err != nil {
-		r.endPiece(err)
+		r.endPiece(err) // paths, which have no piece open, cannot fail here
 		return nil, 0, r.err
 	}
 	return frames.Data, len(batch.Pairs), nil

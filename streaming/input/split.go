@@ -9,14 +9,14 @@ import (
 	"time"
 )
 
-// Split is the input of one mapper: one piece, or for CombineTextInput several.
+// Split is the input of one mapper: one piece, or several if small files are packed.
 type Split struct {
 	Pieces []Piece
 }
 
 // Piece is a range of one stored file. A record belongs to the piece in which
 // it starts. Plain lines can be cut anywhere, and other records only where
-// [Plan] cuts them.
+// [Cut] cuts them.
 type Piece struct {
 	Path string // absolute, or a chunk's
 	// Name, unless empty, is what users know the file as: "stdin",
@@ -29,7 +29,8 @@ type Piece struct {
 	ModTime time.Time
 }
 
-// Length returns the stored bytes that the split covers.
+// Length returns the stored bytes that the split covers. For PathInput they
+// are not read, and only weigh the split.
 func (s Split) Length() int64 {
 	var n int64
 	for _, piece := range s.Pieces {

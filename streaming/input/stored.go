@@ -9,12 +9,22 @@ import (
 	"gomr/dfs"
 )
 
+// sampleMargin is how far past its sample a compressed file is expanded, for
+// the sake of the last record that starts in the sample.
+const sampleMargin = 4 << 20
+
+// errRagged ends a file that was expanded only in part. A record that gets so
+// far is left out of the sample, and is never given cut short.
+var errRagged = fmt.Errorf("the sample ends: %w", io.EOF)
+
 // storedFile is an open input file, as it was when the job was planned.
 type storedFile struct {
 	dfs.File
 	ctx   context.Context
 	piece Piece
 	next  int64 // where Read goes on
+	// ragged makes Read end in errRagged.
+	ragged bool
 
 	// The file is compared with the plan after the first read, and again at
 	// the end if there were more. So a small file costs one Stat.
@@ -41,10 +51,13 @@ func (f *storedFile) Read(p []byte) (int, error) {
 		return 0, f.checkEmpty()
 	}
 	if f.next >= f.piece.Size {
+		if f.ragged {
+			return 0, errRagged
+		}
 		return 0, io.EOF
 	}
 	n, err := f.ReadAt(p[:min(int64(len(p)), f.piece.Size-f.next)], f.next)
-	if f.next += int64(n); err == nil && f.next == f.piece.Size {
+	if f.next += int64(n); err == nil && f.next == f.piece.Size && !f.ragged {
 		err = io.EOF
 	}
 	return n, err
@@ -100,7 +113,7 @@ func (f *storedFile) compare() error { return f.piece.compare(f.Stat()) }
 func (s Split) Check(ctx context.Context, files dfs.FileSystem) error {
 	for _, piece := range s.Pieces {
 		if err := piece.compare(files.Stat(ctx, piece.Path)); err != nil {
-			return fileError(piece.Path, err)
+			return fileError(piece.Shown(), err)
 		}
 	}
 	return nil

@@ -47,7 +47,12 @@ func (w *window) fill() error {
 	n := 0
 	for n < len(room) && !w.eof {
 		more, err := w.source.Read(room[n:])
-		n += more
+		if n += more; errors.Is(err, errRagged) {
+			if n == 0 {
+				return err
+			}
+			break
+		}
 		if w.eof = errors.Is(err, io.EOF); err != nil && !w.eof {
 			return err
 		}
