@@ -3,13 +3,17 @@ package output
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"gomr/conf"
 	"gomr/dfs"
@@ -46,13 +50,14 @@ func writePart(t *testing.T, out conf.Output, write func(p *Part) error) (string
 	p, err := Create(t.Context(), local.FileSystem{}, dir, out, 7)
 	must(t, err)
 	must(t, write(p))
-	name, size, err := p.Commit()
+	files, err := p.Commit()
 	must(t, err)
 	p.Discard()
-	if name == "" {
+	if len(files) == 0 {
 		wantNoFiles(t, dir)
 		return "", nil
 	}
+	name, size := files[0].Name, files[0].Size
 	stored, err := os.ReadFile(filepath.Join(dir, name))
 	must(t, err)
 	if size != int64(len(stored)) {
@@ -81,6 +86,61 @@ func TestText(t *testing.T) {
 			if name != "part-00007"+suffix || string(got) != want {
 				t.Errorf("%s holds %d bytes, %.20q; want %d, %.20q", name, len(got), got, len(want), want)
 			}
+		}
+	}
+}
+
+func lineBatch(lines ...string) *frame.Batch {
+	b := &frame.Batch{KeyType: conf.Null, ValueType: conf.Text}
+	for _, line := range lines {
+		b.Append(nil, []byte(line))
+	}
+	return b
+}
+
+func TestLinesAreStoredAsWritten(t *testing.T) {
+	name, got := writePart(t, conf.Output{Format: conf.LineOutput, Separator: "\t"}, func(p *Part) error {
+		return errors.Join(p.WriteBatch(lineBatch("a;b", "", "c\r")), p.WriteText([]byte("ha")), p.WriteText([]byte("lf\n")))
+	})
+	if name != "part-00007" || string(got) != "a;b\n\nc\r\nhalf\n" {
+		t.Errorf("%s holds %q", name, got)
+	}
+}
+
+func TestCutsIgnoreBatches(t *testing.T) {
+	// Each record is 0x92, a key of one byte, and binary data after five bytes.
+	const overhead = 7
+	sizes := []int{cutSpacing - 10, 10, 100, 3 * cutSpacing, 50, cutSpacing - 150}
+	for _, perBatch := range []int{1, 2, 4, len(sizes)} {
+		dir := t.TempDir()
+		p, err := Create(t.Context(), local.FileSystem{}, dir, conf.Output{Format: conf.MsgpackOutput}, 0)
+		must(t, err)
+		for some := range slices.Chunk(sizes, perBatch) {
+			b := &frame.Batch{KeyType: conf.Packed, ValueType: conf.Packed}
+			for _, size := range some {
+				b.Append([]byte{1}, append(binary.BigEndian.AppendUint32([]byte{0xc6}, uint32(size-overhead)), make([]byte, size-overhead)...))
+			}
+			must(t, p.WriteBatch(b))
+		}
+		files, err := p.Commit()
+		must(t, err)
+		if diff := cmp.Diff([]File{{"part-00000", 5 * cutSpacing, []int64{cutSpacing, 4*cutSpacing + 100}}}, files); diff != "" {
+			t.Errorf("in batches of %d (-want +got):\n%s", perBatch, diff)
+		}
+	}
+}
+
+func TestWhichOutputsTakeFramedBytes(t *testing.T) {
+	for out, want := range map[conf.Output]bool{
+		{}:                        true,
+		{Format: conf.LineOutput}: true,
+		{Format: conf.MsgpackOutput, Path: "/to"}: true,
+		{Format: conf.MsgpackOutput}:              false,
+		{Format: conf.LineOutput, SplitBy: 1}:     false,
+		{Format: conf.SequenceOutput}:             false,
+	} {
+		if got := NewEncoder(out) != nil; got != want {
+			t.Errorf("%+v: got %v", out, got)
 		}
 	}
 }
@@ -172,7 +232,7 @@ func TestFullDisk(t *testing.T) {
 		p, err := Create(t.Context(), &watchedDisk{watch: func([]byte) error { return syscall.ENOSPC }}, dir, out, 0)
 		must(t, err)
 		must(t, p.WriteBatch(batch(conf.Text, "k", "v")))
-		if _, _, err := p.Commit(); !errors.Is(err, syscall.ENOSPC) {
+		if _, err := p.Commit(); !errors.Is(err, syscall.ENOSPC) {
 			t.Errorf("%+v: got %v", out, err)
 		}
 		wantNoFiles(t, dir)
