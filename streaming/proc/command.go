@@ -7,13 +7,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sys/unix"
+
+	"gomr/conf"
 )
 
 // Command is a program with its arguments and surroundings.
@@ -24,13 +25,15 @@ type Command struct {
 	// Path lists the folders in which it is looked for next, as $PATH does.
 	Path string
 	Env  []string
+	// Script is set if Argv has sh run a command from a job file.
+	Script *conf.Script
 }
 
 // find returns the program's absolute path.
 func (c *Command) find() (string, error) {
 	name := c.Argv[0]
 	path := c.resolve(name)
-	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+	if isFile(path) {
 		return path, nil
 	}
 	if strings.Contains(name, "/") {
@@ -52,7 +55,7 @@ func (c *Command) resolve(path string) string {
 func (c *Command) search(name, dirs string) string {
 	for _, dir := range filepath.SplitList(dirs) {
 		path := c.resolve(filepath.Join(dir, name))
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && unix.Access(path, unix.X_OK) == nil {
+		if isFile(path) && unix.Access(path, unix.X_OK) == nil {
 			return path
 		}
 	}
@@ -103,15 +106,26 @@ func headOf(path string) []byte {
 	return head
 }
 
-// Check returns a [*StartError] if the program or its interpreter cannot start.
+// Check returns a [*StartError] if the program or its interpreter cannot start,
+// or one of those that a Script is sure to need.
 func (c *Command) Check() error {
 	path, err := c.find()
 	if err != nil {
 		return err
 	}
-	name := c.Argv[0]
+	if fault := c.checkFile(c.Argv[0], path); fault != nil {
+		return fault
+	}
+	if c.Script != nil {
+		return c.checkParts()
+	}
+	return nil
+}
+
+// checkFile checks the program that name was found to be.
+func (c *Command) checkFile(name, path string) *StartError {
 	if unix.Access(path, unix.X_OK) != nil {
-		if info, err := os.Stat(path); err == nil && info.Mode()&0o100 != 0 && !filepath.IsAbs(name) {
+		if info, err := os.Stat(path); err == nil && info.Mode()&0o100 != 0 && c.holds(path) {
 			return &StartError{Reason: "the scratch folder is on a file system that is mounted noexec", Hint: "Choose another with --scratch."}
 		}
 		return &StartError{Reason: name + " is not executable", Hint: "Mend it with: chmod +x " + shellescape.Quote(name)}
@@ -119,34 +133,56 @@ func (c *Command) Check() error {
 	head := string(headOf(path))
 	for _, mark := range []string{"\xef\xbb\xbf#!", "\xff\xfe#\x00!", "\xfe\xff\x00#\x00!"} {
 		if strings.HasPrefix(head, mark) {
-			return &StartError{Reason: name + " has a byte order mark (BOM) before its #! line", Hint: "Save it as UTF-8 without a BOM."}
+			return &StartError{Reason: name + " has a byte order mark (BOM) before its #! line", Hint: "Save it as UTF-8 without a BOM.", inText: true}
 		}
 	}
+	return c.checkInterpreter(name, shebang(head))
+}
+
+// holds says whether a path lies in the task's folder.
+func (c *Command) holds(path string) bool {
+	relative, err := filepath.Rel(c.Dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// shebang returns the words of the #! line with which a file starts, if it does.
+func shebang(head string) []string {
 	line, _, _ := strings.Cut(head, "\n")
-	if line, isScript := strings.CutPrefix(line, "#!"); isScript {
-		return c.checkInterpreter(strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' }))
+	line, isScript := strings.CutPrefix(line, "#!")
+	if !isScript {
+		return nil
 	}
-	return nil
+	return strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' })
+}
+
+// ownPath returns the PATH that the program sees.
+func (c *Command) ownPath() (path string, isSet bool) {
+	for _, variable := range c.Env {
+		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
+			return path, true
+		}
+	}
+	return "", false
 }
 
 // checkInterpreter checks the words of a #! line.
-func (c *Command) checkInterpreter(words []string) error {
+func (c *Command) checkInterpreter(name string, words []string) *StartError {
 	if len(words) == 0 {
 		return nil
 	}
-	name, interpreter, where := c.Argv[0], words[0], ""
+	interpreter, where := words[0], ""
 	if _, err := os.Stat(c.resolve(interpreter)); err == nil {
 		if filepath.Base(interpreter) != "env" || len(words) != 2 || strings.ContainsAny(words[1], "=/") || words[1][0] == '-' {
 			return nil
 		}
-		at := slices.IndexFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, "PATH=") })
-		if interpreter = words[1]; at < 0 || c.search(interpreter, c.Env[at][len("PATH="):]) != "" {
+		path, isSet := c.ownPath()
+		if interpreter = words[1]; !isSet || c.search(interpreter, path) != "" {
 			return nil
 		}
-		where = " in " + c.Env[at]
+		where = " in PATH=" + path
 	}
 	if strings.HasSuffix(interpreter, "\r") {
-		return &StartError{Reason: "the #! line of " + name + " ends in CR LF, a Windows line end", Hint: crlfHint(name)}
+		return &StartError{Reason: "the #! line of " + name + " ends in CR LF, a Windows line end", Hint: crlfHint(name), inText: true}
 	}
 	return &StartError{
 		Reason:  fmt.Sprintf("the interpreter %s, which the #! line of %s names, was not found%s", interpreter, name, where),

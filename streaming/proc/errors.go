@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gomr/conf"
 )
 
 // The text of each of these errors reads on from the program's name.
@@ -17,6 +19,8 @@ type StartError struct {
 	Hint string
 	// Missing, unless empty, is the file that was not found.
 	Missing string
+	// inText marks a fault in the program's own bytes, which no PATH can mend.
+	inText bool
 }
 
 func (e *StartError) Error() string { return "cannot start: " + e.Reason }
@@ -24,13 +28,36 @@ func (e *StartError) Error() string { return "cannot start: " + e.Reason }
 // ExitError is a program that ended badly.
 type ExitError struct {
 	Status syscall.WaitStatus
+	// Part is the part of a Script that failed, and then the program that the text
+	// reads on from. It is nil if the shell itself ended so, as by exit 3.
+	Part *conf.ScriptPart
+	// start, unless nil, is why sh could not start Part.
+	start *StartError
 }
 
 func (e *ExitError) Error() string {
-	if e.Status.Signaled() {
-		return fmt.Sprintf("was killed by signal %d (%s)", e.Status.Signal(), unix.SignalName(e.Status.Signal()))
+	inSetup := e.Part != nil && e.Part.Stage == 0
+	where := ""
+	if inSetup {
+		where = " in setup"
 	}
-	return fmt.Sprintf("exited with status %d", e.Status.ExitStatus())
+	switch {
+	case e.start != nil:
+		return "cannot start" + where + ": " + e.start.Reason
+	case e.Status.Signaled():
+		return fmt.Sprintf("was killed by signal %d (%s)%s", e.Status.Signal(), unix.SignalName(e.Status.Signal()), where)
+	case inSetup && e.Status.ExitStatus() == 0:
+		return "ended the shell in setup, so the command did not run"
+	}
+	return fmt.Sprintf("exited with status %d%s", e.Status.ExitStatus(), where)
+}
+
+// Unwrap returns a [*StartError] if Part could not start.
+func (e *ExitError) Unwrap() error {
+	if e.start == nil {
+		return nil
+	}
+	return e.start
 }
 
 // TimeoutError is a program that was killed for showing no sign of life.

@@ -49,6 +49,9 @@ func (p *Process) exchange(stdout []byte) (int, error) {
 		if err := p.pause(); err != nil {
 			return 0, err
 		}
+		if err := p.readReports(); err != nil {
+			return 0, err
+		}
 	}
 	if err := p.ctx.Err(); err != nil {
 		return 0, err
@@ -108,12 +111,18 @@ func (p *Process) drainStderr() (more bool, err error) {
 	n, err := p.stderr.read(buffer[:])
 	if n > 0 {
 		p.spec.Stderr(buffer[:n])
+		if p.reports != nil {
+			p.reports.overhear(buffer[:n])
+		}
 	}
 	return n == len(buffer), err
 }
 
 func (p *Process) pause() error {
-	fds := [...]unix.PollFd{{Fd: int32(p.stdin.fd)}, {Fd: int32(p.stdout.fd)}, {Fd: int32(p.stderr.fd)}}
+	fds := [...]unix.PollFd{{Fd: int32(p.stdin.fd)}, {Fd: int32(p.stdout.fd)}, {Fd: int32(p.stderr.fd)}, {Fd: -1, Events: unix.POLLIN}}
+	if p.reports != nil {
+		fds[3].Fd = int32(p.reports.fd)
+	}
 	share := max(p.stdin.takeTraffic(), p.stdout.takeTraffic(), p.stderr.takeTraffic())
 	p.pace.adjust(share)
 	wait := p.pace.nap

@@ -1,7 +1,7 @@
 // Package proc runs a user's program: it finds it, starts it in a process group
 // of its own, feeds it, watches it, kills what is left of it, and says what went wrong.
 //
-// One goroutine serves all three of a program's pipes, from inside
+// One goroutine serves all of a program's pipes, from inside
 // [Process.Read], so that a small task costs few wake-ups and no hand-overs.
 package proc
 
@@ -49,8 +49,10 @@ type Process struct {
 	// inbox is the program's own end of stdin. Holding it lets gomr count what
 	// the program left there, and means that no write meets a broken pipe.
 	inbox int
-	pace  pacer
-	watch watchdog
+	// reports is nil but for a Script that has more to say than its status.
+	reports *reports
+	pace    pacer
+	watch   watchdog
 
 	blockSize int    // of the latest from spec.Stdin
 	unsent    []byte // the end of that block
@@ -75,7 +77,12 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a program's pipes: %w", err)
 	}
-	p.pid, err = spec.start(path, childEnds)
+	if spec.reportsParts() {
+		childEnds, err = p.openReports(childEnds)
+	}
+	if err == nil {
+		p.pid, err = spec.start(path, childEnds)
+	}
 	p.inbox = int(childEnds[0])
 	for _, fd := range childEnds[1:] {
 		_ = syscall.Close(int(fd))
@@ -128,6 +135,9 @@ func (p *Process) closePipes() {
 	p.stdin.close()
 	p.stdout.close()
 	p.stderr.close()
+	if p.reports != nil {
+		p.reports.close()
+	}
 }
 
 // stderrGrace is how long a program's children may go on writing to stderr
@@ -152,9 +162,13 @@ func (p *Process) finish() error {
 			return err
 		}
 	}
+	err := p.readReports()
 	p.Close()
-	if p.failed() {
-		return &ExitError{p.status}
+	if err != nil {
+		return err
+	}
+	if part, early := p.lastPart(); p.failed() || early && !p.spec.IgnoreExit {
+		return p.spec.exitError(p.status, part)
 	}
 	return p.skipInput()
 }

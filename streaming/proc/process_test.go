@@ -15,7 +15,7 @@ type noGroups struct{}
 
 func (noGroups) Add(int) func() { return func() {} }
 
-func shell(t *testing.T, script string, input io.Reader) Spec {
+func shellSpec(t *testing.T, script string, input io.Reader) Spec {
 	t.Helper()
 	block := make([]byte, 100_000)
 	return Spec{
@@ -73,7 +73,7 @@ func TestPrograms(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			spec := shell(t, c.script, strings.NewReader(c.input))
+			spec := shellSpec(t, c.script, strings.NewReader(c.input))
 			if c.adjust != nil {
 				c.adjust(&spec)
 			}
@@ -89,7 +89,7 @@ func TestPrograms(t *testing.T) {
 }
 
 func TestConsumedIsWhatTheProgramRead(t *testing.T) {
-	got := run(t.Context(), shell(t, "read line; exit 1", strings.NewReader("first\nsecond\n")))
+	got := run(t.Context(), shellSpec(t, "read line; exit 1", strings.NewReader("first\nsecond\n")))
 	if got.consumed != int64(len("first\n")) {
 		t.Errorf("consumed %d bytes", got.consumed)
 	}
@@ -102,7 +102,7 @@ func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
 func TestDamagedInputFailsWhateverTheProgramDoes(t *testing.T) {
 	damage := errors.New("cut archive")
 	for _, script := range []string{"cat", "true"} {
-		spec := shell(t, script, io.MultiReader(strings.NewReader(strings.Repeat("x", 3*UnreadLimit)), failingReader{damage}))
+		spec := shellSpec(t, script, io.MultiReader(strings.NewReader(strings.Repeat("x", 3*UnreadLimit)), failingReader{damage}))
 		spec.UnreadOK, spec.IgnoreExit = true, true
 		if got := run(t.Context(), spec); !errors.Is(got.err, damage) {
 			t.Errorf("%s: got %v", script, got.err)
@@ -113,7 +113,7 @@ func TestDamagedInputFailsWhateverTheProgramDoes(t *testing.T) {
 func TestCancelEndsAQuietProgram(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if got := run(ctx, shell(t, "sleep 600 | cat", strings.NewReader(""))); !errors.Is(got.err, context.DeadlineExceeded) {
+	if got := run(ctx, shellSpec(t, "sleep 600 | cat", strings.NewReader(""))); !errors.Is(got.err, context.DeadlineExceeded) {
 		t.Errorf("got %v", got.err)
 	}
 }

@@ -19,6 +19,17 @@ func newPipe() (readEnd, writeEnd int, err error) {
 	return fds[0], fds[1], nil
 }
 
+func newSocketPair() ([2]int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err == nil {
+		unix.CloseOnExec(fds[0])
+		unix.CloseOnExec(fds[1])
+	}
+	return fds, err
+}
+
 func enlarge(int) int { return defaultPipeSize }
 
 func splice(int, int64, int, int) (int, error) { return 0, syscall.ENOSYS }

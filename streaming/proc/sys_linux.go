@@ -18,6 +18,10 @@ func newPipe() (readEnd, writeEnd int, err error) {
 	return fds[0], fds[1], err
 }
 
+func newSocketPair() ([2]int, error) {
+	return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+}
+
 // enlarge grows a pipe if it may, and returns its capacity.
 func enlarge(fd int) int {
 	share := 1 << (bits.Len(uint(pipeQuota/(2*runtime.NumCPU()))) - 1)
