@@ -106,3 +106,23 @@ func TestRunsNeverSweepEachOther(t *testing.T) {
 		t.Errorf("%v is left", left)
 	}
 }
+
+func TestANamedFolderWaitsForItsClaim(t *testing.T) {
+	parent := t.TempDir()
+	named, err := CreateNamed(parent, "named-")
+	check(t, err)
+	if Claim(named.Path) != nil {
+		t.Error("a folder in use was claimed")
+	}
+	check(t, named.Release(), os.Symlink(named.Path, filepath.Join(parent, "named-link")))
+	run := create(t, parent)
+	run.Sweep()
+	if got := List(parent, "named-"); !slices.Equal(got, []string{named.Path}) {
+		t.Errorf("got %v, want only %s", got, named.Path)
+	}
+	claimed := Claim(named.Path)
+	if claimed == nil || Claim(named.Path) != nil {
+		t.Fatal("a released folder is to be claimed exactly once")
+	}
+	check(t, claimed.Remove(), run.Remove())
+}

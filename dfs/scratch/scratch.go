@@ -2,8 +2,8 @@
 // removes the folders of runs that died.
 //
 // A run holds a lock on a file in its folder, and only then writes a mark into
-// that file. So a marked file whose lock is free is a dead run's, and a folder
-// that is still being made, or is somebody else's, is never taken for one.
+// that file. So a marked file whose lock is free is that of a run that has ended,
+// and a folder that is still being made, or is somebody else's, is never taken for one.
 package scratch
 
 import (
@@ -32,16 +32,22 @@ const (
 // Folder is one run's scratch.
 type Folder struct {
 	// Path is the folder, which only its user can enter.
-	Path string
-	lock *os.File
+	Path   string
+	lock   *os.File
+	marked bool
 }
 
-// Create makes a folder under parent, and parent too if need be.
-func Create(parent string) (*Folder, error) {
+// Create makes a folder under parent, and parent too if need be. If the run
+// dies, a later [Folder.Sweep] removes it.
+func Create(parent string) (*Folder, error) { return CreateNamed(parent, folderPrefix) }
+
+// CreateNamed is [Create] for a folder whose name starts with another prefix, and
+// that is left to whoever finds it by [List].
+func CreateNamed(parent, prefix string) (*Folder, error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return nil, err
 	}
-	path, err := os.MkdirTemp(parent, folderPrefix)
+	path, err := os.MkdirTemp(parent, prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +62,7 @@ func Create(parent string) (*Folder, error) {
 		if _, err := lock.WriteString(mark()); err != nil {
 			return nil, errors.Join(err, folder.Remove())
 		}
+		folder.marked = true
 	}
 	return folder, nil
 }
@@ -74,29 +81,56 @@ func (f *Folder) Remove() error {
 			err = errors.Join(err, RemoveAll(filepath.Join(f.Path, entry.Name())))
 		}
 	}
+	// While it is still held, so that nobody claims a folder that is about to go.
+	if err == nil {
+		err = os.Remove(f.lock.Name())
+	}
 	if err := errors.Join(err, f.lock.Close()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot remove the scratch folder %s: %w", f.Path, err)
 	}
 	return os.RemoveAll(f.Path)
 }
 
+// Release leaves the folder for a later [Claim]. Where there are no locks, so
+// that none could ever claim or sweep it, it is removed.
+func (f *Folder) Release() error {
+	if !f.marked {
+		return f.Remove()
+	}
+	// Closing alone would leave the lock with any child that is between fork and exec.
+	return errors.Join(syscall.Flock(int(f.lock.Fd()), syscall.LOCK_UN), f.lock.Close())
+}
+
 // Sweep removes the folders that this user's dead runs left beside f. What it
 // cannot remove is left for the next time.
 func (f *Folder) Sweep() {
-	parent := filepath.Dir(f.Path)
-	entries, _ := os.ReadDir(parent)
-	for _, entry := range entries {
-		path := filepath.Join(parent, entry.Name())
-		if path != f.Path && strings.HasPrefix(entry.Name(), folderPrefix) {
-			if dead := claim(path); dead != nil {
-				_ = dead.Remove()
-			}
+	for _, path := range List(filepath.Dir(f.Path), folderPrefix) {
+		if path == f.Path {
+			continue
+		}
+		if dead := Claim(path); dead != nil {
+			_ = dead.Remove()
 		}
 	}
 }
 
-// claim returns the folder at path, locked, if it is a dead run's, and else nil.
-func claim(path string) *Folder {
+// List returns the paths of this user's folders under parent whose names start with prefix.
+func List(parent, prefix string) []string {
+	entries, _ := os.ReadDir(parent)
+	var paths []string
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
+		if path := filepath.Join(parent, entry.Name()); ownFolder(path) != nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// ownFolder describes path if it is a folder of this user's, and no link to one.
+func ownFolder(path string) fs.FileInfo {
 	info, err := os.Lstat(path)
 	if err != nil || !info.IsDir() {
 		return nil
@@ -104,18 +138,35 @@ func claim(path string) *Folder {
 	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || int(stat.Uid) != os.Geteuid() {
 		return nil
 	}
+	return info
+}
+
+// Claim returns the folder at path, locked, if it is this user's and its run has
+// ended, and else nil.
+func Claim(path string) *Folder {
+	info := ownFolder(path)
+	if info == nil {
+		return nil
+	}
 	lock, err := os.OpenFile(filepath.Join(path, lockName), os.O_RDWR|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil
 	}
-	if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+	if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil && stillNamed(lock) {
 		text, _ := io.ReadAll(io.NewSectionReader(lock, 0, 1024)) // unread is unmarked
 		if string(text) == mark() || strings.HasPrefix(string(text), markPrefix) && time.Since(info.ModTime()) > foreignAge {
-			return &Folder{Path: path, lock: lock}
+			return &Folder{Path: path, lock: lock, marked: true}
 		}
 	}
 	_ = lock.Close()
 	return nil
+}
+
+// stillNamed reports whether an open file has not been removed since.
+func stillNamed(file *os.File) bool {
+	open, openErr := file.Stat()
+	named, namedErr := os.Lstat(file.Name())
+	return openErr == nil && namedErr == nil && os.SameFile(open, named)
 }
 
 // RemoveAll is [os.RemoveAll] for a tree whose folders may be read-only or
@@ -142,4 +193,13 @@ func Free(path string) int64 {
 		return -1
 	}
 	return int64(stat.Bavail * uint64(stat.Bsize))
+}
+
+// Capacity returns the size in bytes of the file system that holds path, or -1 if unknown.
+func Capacity(path string) int64 {
+	var stat syscall.Statfs_t
+	if syscall.Statfs(path, &stat) != nil || stat.Blocks == 0 {
+		return -1
+	}
+	return int64(stat.Blocks * uint64(stat.Bsize))
 }
