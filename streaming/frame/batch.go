@@ -21,6 +21,9 @@ type Batch struct {
 	// in order, each as key, LineSeparator, value, LF. An encoder that wants
 	// the same then has nothing to copy.
 	LineSeparator string
+	// Framed promises likewise that Data is exactly these records in order:
+	// Packed pairs each as its msgpack array, and others each as value, LF.
+	Framed bool
 }
 
 // Key returns the key of record i.

@@ -32,3 +32,31 @@ func BenchmarkDecodeLines(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkCopy decodes and encodes the same 100-byte records in each framing.
+func BenchmarkCopy(b *testing.B) {
+	const records = 200_000
+	for name, c := range map[string]struct {
+		framing conf.Framing
+		format  string
+	}{
+		"lines":   {tabLines, "%010d\t%088d\n"},
+		"values":  {exact, "%010d\t%088d\n"},
+		"msgpack": {msgpackFraming, "\x92\xaa%010d\xd9\x58%088d"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			stream := bytes.Repeat(fmt.Appendf(nil, c.format, 1, 2), records)
+			e := NewEncoder(c.framing)
+			for b.Loop() {
+				d := NewDecoder(bytes.NewReader(stream), c.framing, 1<<20)
+				for batch, err := d.Next(); err == nil; batch, err = d.Next() {
+					if _, err := e.Encode(batch); err != nil {
+						b.Fatal(err)
+					}
+				}
+				d.Close()
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/records, "ns/record")
+		})
+	}
+}

@@ -9,6 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"gomr/conf"
+	"gomr/streaming/frame/packed"
+	"gomr/streaming/frame/packed/packedtest"
 )
 
 func sized(content string) string { return string(appendSized(nil, []byte(content))) }
@@ -47,6 +49,9 @@ func drawValue(t *rapid.T, of conf.Type) string {
 	if of == conf.Typed {
 		return drawTyped(t, 3)
 	}
+	if of == conf.Packed {
+		return string(packedtest.Encode(t, packedtest.Value(t, 3)))
+	}
 	least, fixed := FixedSize(of)
 	most := least
 	if !fixed {
@@ -65,7 +70,8 @@ func TestBinaryProtocolsRoundTrip(t *testing.T) {
 	}{
 		"typedbytes": {rapid.Just(conf.Typed), NewEncoder(typed), decoderOf(typed, roomy)},
 		"rawbytes":   {rapid.Just(conf.Bytes), NewEncoder(raw), decoderOf(raw, roomy)},
-		"pairs":      {anyType, NewPairEncoder(), decodePairs},
+		"msgpack":    {rapid.Just(conf.Packed), NewEncoder(msgpackFraming), decoderOf(msgpackFraming, roomy)},
+		"pairs":      {rapid.OneOf(anyType, rapid.Just(conf.Packed)), NewPairEncoder(), decodePairs},
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			var want []record
@@ -90,6 +96,7 @@ func decodePairs(stream string, piece int) *Decoder { return NewPairDecoder(inPi
 func TestLargeBinaryRecords(t *testing.T) {
 	big := strings.Repeat("x", 3*bufferSize)
 	list := "\x09" + strings.Repeat("\x01x", 3*bufferSize) + "\xff"
+	array := "\xdd" + sized(big)
 	for _, c := range []struct {
 		f    conf.Framing
 		want record
@@ -97,6 +104,9 @@ func TestLargeBinaryRecords(t *testing.T) {
 		{raw, record{conf.Bytes, conf.Bytes, big, big}},
 		{typed, record{conf.Typed, conf.Typed, list, typedString(big)}},
 		{typed, record{conf.Typed, conf.Typed, nested(maxDepth), list}},
+		{msgpackFraming, record{conf.Packed, conf.Packed, array, "\xdb" + sized(big)}},
+		{msgpackFraming, record{conf.Packed, conf.Packed, nestedArrays(packed.MaxDepth), array}},
+		{msgpackFraming, record{conf.Packed, conf.Packed, "\xa1k", "\xa2vv"}},
 	} {
 		size, stream := len(c.want.Key)+len(c.want.Value), encodeAll(t, NewEncoder(c.f), []record{c.want})
 		got, err := drain(t, decoderOf(c.f, size)(stream+stream, 16))

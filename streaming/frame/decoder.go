@@ -71,6 +71,10 @@ func NewDecoder(r io.Reader, f conf.Framing, recordLimit int) *Decoder {
 		s = &lineScanner{separator: f.Separator, keyFields: max(f.KeyFields, 1), limit: recordLimit}
 	case conf.KeyLines:
 		s = &lineScanner{limit: recordLimit}
+	case conf.ValueLines:
+		s = &lineScanner{exact: true, limit: recordLimit}
+	case conf.Msgpack:
+		s = &msgpackScanner{limit: recordLimit}
 	case conf.TypedBytes:
 		s = &typedScanner{limit: recordLimit}
 	case conf.RawBytes:

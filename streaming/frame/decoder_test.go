@@ -19,9 +19,11 @@ import (
 const roomy = 16 << 20
 
 var (
-	tabLines = conf.Framing{Separator: "\t", KeyFields: 1}
-	typed    = conf.Framing{Protocol: conf.TypedBytes}
-	raw      = conf.Framing{Protocol: conf.RawBytes}
+	tabLines       = conf.Framing{Separator: "\t", KeyFields: 1}
+	typed          = conf.Framing{Protocol: conf.TypedBytes}
+	exact          = conf.Framing{Protocol: conf.ValueLines}
+	msgpackFraming = conf.Framing{Protocol: conf.Msgpack, Separator: "\t"}
+	raw            = conf.Framing{Protocol: conf.RawBytes}
 )
 
 type record struct {
@@ -65,18 +67,25 @@ func drain(t rapid.TB, d *Decoder) (records []record, err error) {
 		if b.LineSeparator != "" && !bytes.Equal(lines, b.Data) {
 			t.Fatalf("a batch promises %q but holds %q", lines, b.Data)
 		}
+		if b.Framed && b.ValueType == conf.Text && !bytes.Equal(lines, b.Data) {
+			t.Fatalf("a batch promises the frames %q but holds %q", lines, b.Data)
+		}
 	}
 }
 
 func referenceLines(stream string, f conf.Framing, limit int) (records []record, err error) {
 	for line := range strings.Lines(stream) {
-		if body, ended := strings.CutSuffix(line, "\n"); ended {
+		if body, ended := strings.CutSuffix(line, "\n"); f.Protocol == conf.ValueLines {
+			line = body
+		} else if ended {
 			line = strings.TrimSuffix(body, "\r")
 		}
 		if len(line) > limit {
 			return records, &RecordLimitError{limit}
 		}
-		if f.Protocol == conf.KeyLines {
+		if f.Protocol == conf.ValueLines {
+			records = append(records, record{conf.Null, conf.Text, "", line})
+		} else if f.Protocol == conf.KeyLines {
 			records = append(records, record{conf.Text, conf.Null, line, ""})
 		} else if parts := strings.SplitN(line, f.Separator, f.KeyFields+1); len(parts) > f.KeyFields {
 			records = append(records, text(strings.Join(parts[:f.KeyFields], f.Separator), parts[f.KeyFields]))
@@ -115,7 +124,7 @@ func TestLinesMatchReference(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		f := conf.Framing{
-			Protocol:  rapid.SampledFrom([]conf.Protocol{conf.Lines, conf.Lines, conf.Lines, conf.KeyLines}).Draw(t, "protocol"),
+			Protocol:  rapid.SampledFrom([]conf.Protocol{conf.Lines, conf.Lines, conf.Lines, conf.KeyLines, conf.ValueLines, conf.ValueLines}).Draw(t, "protocol"),
 			Separator: rapid.SampledFrom([]string{"\t", "\t", "\r", "\n", "\x00", "::", "ab"}).Draw(t, "separator"),
 			KeyFields: rapid.SampledFrom([]int{1, 1, 2, 3}).Draw(t, "fields"),
 		}
@@ -131,6 +140,7 @@ func FuzzLines(f *testing.F) {
 	f.Add(strings.Repeat("a\tb\nc\r\n\n", 40), "\t", uint8(0), uint8(99), uint8(150))
 	f.Add("a::b::c\r", "::", uint8(1), uint8(7), uint8(0))
 	f.Fuzz(func(t *testing.T, stream, separator string, fields, limit, piece uint8) {
+		checkLines(t, stream, exact, int(limit), 1+int(piece))
 		if separator != "" {
 			checkLines(t, stream, conf.Framing{Separator: separator, KeyFields: 1 + int(fields)}, int(limit), 1+int(piece))
 		}
@@ -154,6 +164,44 @@ func TestRegularLinesAreEncodedWithoutACopy(t *testing.T) {
 				t.Fatalf("%T made a copy or wrong frames", e)
 			}
 		}
+	}
+}
+
+func TestFramedBatchesAreEncodedWithoutACopy(t *testing.T) {
+	for f, frames := range map[conf.Framing]string{
+		exact:          "word\t1\r\n\nbare\n",
+		msgpackFraming: "\x92\xa1k\x01\xdc\x00\x02\x91\x01\x80",
+	} {
+		stream := strings.Repeat(frames, 2*batchRecords)
+		d, e := NewDecoder(strings.NewReader(stream), f, roomy), NewEncoder(f)
+		var again []byte
+		for b, err := d.Next(); err == nil; b, err = d.Next() {
+			got, err := e.Encode(b)
+			if err != nil || &got.Data[0] != &b.Data[0] || got.KeyFirst != (f == exact) {
+				t.Fatalf("%T made a copy, or failed with %v", e, err)
+			}
+			for i := range b.Pairs {
+				if !bytes.HasSuffix(bytes.TrimSuffix(got.Frame(i), []byte("\n")), b.Value(i)) {
+					t.Fatalf("the frame of %q is %q", b.Value(i), got.Frame(i))
+				}
+				again = append(again, got.Frame(i)...)
+			}
+		}
+		if d.Close(); string(again) != stream {
+			t.Errorf("%T changed the stream", e)
+		}
+	}
+}
+
+func TestUnendedValueLineIsFramedWithAnLF(t *testing.T) {
+	d := NewDecoder(strings.NewReader("last\r"), exact, roomy)
+	defer d.Close()
+	b, err := d.Next()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := NewEncoder(exact).Encode(b); err != nil || string(got.Frame(0)) != "last\r\n" || !got.KeyFirst {
+		t.Errorf("got %v and %v", got, err)
 	}
 }
 

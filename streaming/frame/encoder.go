@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -11,7 +12,8 @@ import (
 
 // NewEncoder returns the encoder for a program's stdin. In the text protocols
 // Bytes and Typed values go as they are, a Null is "(null)", and the separator
-// is always there.
+// is always there. ValueLines gives a Packed pair as key, separator and value.
+// Msgpack gives a keyless line as its first field and the rest.
 func NewEncoder(f conf.Framing) Encoder {
 	switch f.Protocol {
 	case conf.Lines:
@@ -19,7 +21,9 @@ func NewEncoder(f conf.Framing) Encoder {
 	case conf.KeyLines:
 		return &lineEncoder{key: true}
 	case conf.ValueLines:
-		return &lineEncoder{value: true}
+		return &valueEncoder{separator: cmp.Or(f.Separator, "\t")}
+	case conf.Msgpack:
+		return &msgpackEncoder{separator: []byte(f.Separator)}
 	case conf.TypedBytes:
 		return &typedEncoder{}
 	case conf.RawBytes:
@@ -57,6 +61,17 @@ func (f *framer) finish(data []byte, keyFirst bool) (*Frames, error) {
 	return &f.frames, nil
 }
 
+// alias returns a batch's own Data as its frames, each of which ends so many
+// bytes after its value.
+func (f *framer) alias(b *Batch, after uint32, keyFirst bool) *Frames {
+	_, ends := f.begin(b)
+	for i, p := range b.Pairs {
+		ends[i] = p.ValueEnd + after
+	}
+	f.frames.Data, f.frames.KeyFirst = b.Data, keyFirst
+	return &f.frames
+}
+
 // lineLayout says what a batch's lines hold: a key and a value, each shown as
 // the given type unless it is left out, with the separator between them.
 type lineLayout struct {
@@ -66,16 +81,15 @@ type lineLayout struct {
 }
 
 func (f *framer) lines(b *Batch, l lineLayout) (*Frames, error) {
-	data, ends := f.begin(b)
 	plainKey, plainValue := l.key && l.keyType == conf.Text, l.value && l.valueType == conf.Text
 	if plainKey && plainValue && l.separator != "" && l.separator == b.LineSeparator {
-		for i, p := range b.Pairs {
-			ends[i] = p.ValueEnd + 1
-		}
-		f.frames.Data, f.frames.KeyFirst = b.Data, true
-		return &f.frames, nil
+		return f.alias(b, 1, true), nil
+	}
+	if !l.key && plainValue && b.Framed {
+		return f.alias(b, 1, b.KeyType == conf.Null), nil
 	}
 
+	data, ends := f.begin(b)
 	var err error
 	for i, p := range b.Pairs {
 		if key := b.Data[p.KeyStart:p.KeyEnd]; plainKey {
@@ -100,7 +114,7 @@ func (f *framer) lines(b *Batch, l lineLayout) (*Frames, error) {
 		data = append(data, '\n')
 		ends[i] = uint32(len(data))
 	}
-	return f.finish(data, plainKey)
+	return f.finish(data, plainKey || !l.key && b.KeyType == conf.Null)
 }
 
 type lineEncoder struct {
@@ -111,6 +125,18 @@ type lineEncoder struct {
 
 func (e *lineEncoder) Encode(b *Batch) (*Frames, error) {
 	return e.lines(b, lineLayout{e.key, e.value, pipedAs(b.KeyType), pipedAs(b.ValueType), e.separator})
+}
+
+type valueEncoder struct {
+	framer
+	separator string
+}
+
+func (e *valueEncoder) Encode(b *Batch) (*Frames, error) {
+	if b.KeyType == conf.Packed {
+		return e.lines(b, lineLayout{true, true, b.KeyType, b.ValueType, e.separator})
+	}
+	return e.lines(b, lineLayout{value: true, valueType: pipedAs(b.ValueType)})
 }
 
 // pipedAs returns the type as which a program that reads text is shown a value.

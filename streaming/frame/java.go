@@ -12,13 +12,16 @@ import (
 )
 
 // AppendText appends a value as Java's toString shows it. Text, and a string
-// inside a Typed value, keep their bytes even where those are not UTF-8.
+// inside a Typed value, keep their bytes even where those are not UTF-8. A
+// Packed string with no line end is itself, and any other Packed value is JSON.
 func AppendText(dst []byte, t conf.Type, value []byte) ([]byte, error) {
 	switch t {
 	case conf.Text:
 		return append(dst, value...), nil
 	case conf.Typed:
 		return appendTypedText(dst, value)
+	case conf.Packed:
+		return appendPackedText(dst, value)
 	case conf.Bytes:
 		for i := range value {
 			if i > 0 {

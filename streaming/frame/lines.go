@@ -11,7 +11,8 @@ import (
 // lineScanner reads lines that end in LF or CRLF.
 type lineScanner struct {
 	separator string
-	keyFields int // 0 if the line is all key and the value is Null
+	keyFields int  // 0 if the line is all key and the value is Null
+	exact     bool // the line, with any CR, is all value and the key is Null
 	limit     int
 
 	searched int  // so many bytes at the front hold no LF
@@ -20,7 +21,9 @@ type lineScanner struct {
 
 func (s *lineScanner) scan(b *Batch, data []byte, final bool) (int, error) {
 	b.KeyType, b.ValueType = conf.Text, conf.Text
-	if s.keyFields == 0 {
+	if s.exact {
+		b.KeyType = conf.Null
+	} else if s.keyFields == 0 {
 		b.ValueType = conf.Null
 	}
 	if bytes.IndexByte(data[s.searched:], '\n') < 0 {
@@ -28,13 +31,11 @@ func (s *lineScanner) scan(b *Batch, data []byte, final bool) (int, error) {
 	}
 	s.searched = 0
 
-	used, regular := 0, true
-	if s.short && s.keyFields == 1 && len(s.separator) == 1 {
-		b.Pairs, used, regular = scanBlocks(b.Pairs, data, s.separator[0])
-	}
-	used, restRegular := s.scanLines(b, data, used)
-	if regular && restRegular {
-		b.LineSeparator = s.separator
+	var used int
+	if s.exact {
+		used = s.scanExact(b, data)
+	} else {
+		used = s.scanPairs(b, data)
 	}
 	s.short = used < shortLine*len(b.Pairs)
 
@@ -46,6 +47,37 @@ func (s *lineScanner) scan(b *Batch, data []byte, final bool) (int, error) {
 		}
 	}
 	return used, nil
+}
+
+// scanPairs adds lines as keys and values.
+func (s *lineScanner) scanPairs(b *Batch, data []byte) int {
+	used, regular := 0, true
+	if s.short && s.keyFields == 1 && len(s.separator) == 1 {
+		b.Pairs, used, regular = scanBlocks(b.Pairs, data, s.separator[0])
+	}
+	used, restRegular := s.scanLines(b, data, used)
+	if regular && restRegular {
+		b.LineSeparator = s.separator
+	}
+	return used
+}
+
+// scanExact adds lines as values.
+func (s *lineScanner) scanExact(b *Batch, data []byte) int {
+	pairs, start := b.Pairs, 0
+	if s.short {
+		pairs, start = scanExactBlocks(pairs, data)
+	}
+	for len(pairs) < batchRecords {
+		length := bytes.IndexByte(data[start:], '\n')
+		if length < 0 {
+			break
+		}
+		pairs = append(pairs, Pair{uint32(start), uint32(start), uint32(start), uint32(start + length)})
+		start += length + 1
+	}
+	b.Pairs, b.Framed = pairs, true
+	return start
 }
 
 // scanUnended deals with data that holds no LF.
@@ -61,7 +93,10 @@ func (s *lineScanner) scanUnended(b *Batch, data []byte, final bool) (int, error
 		s.searched = len(data)
 		return 0, nil
 	}
-	keyEnd, valueStart := s.cut(data)
+	var keyEnd, valueStart int
+	if !s.exact {
+		keyEnd, valueStart = s.cut(data)
+	}
 	b.Pairs = append(b.Pairs, Pair{0, uint32(keyEnd), uint32(valueStart), uint32(len(data))})
 	return len(data), nil
 }
@@ -144,4 +179,24 @@ func scanBlocks(pairs []Pair, data []byte, separator byte) (_ []Pair, used int, 
 		}
 	}
 	return pairs, start, faults >= 0
+}
+
+// scanExactBlocks is [scanBlocks] for lines that are all value.
+func scanExactBlocks(pairs []Pair, data []byte) (_ []Pair, used int) {
+	var (
+		start  uint32 // of the current line
+		marked [32]marks
+	)
+	for base := 0; base+blockSize <= len(data) && len(pairs)+blockSize <= batchRecords; base += blockSize {
+		at := uint(base) / blockSize % uint(len(marked))
+		if at == 0 {
+			markBlocks(marked[:min(len(marked), (len(data)-base)/blockSize)], data[base:], '\n')
+		}
+		for ends := marked[at].ends; ends != 0; ends &= ends - 1 {
+			end := uint32(base + bits.TrailingZeros64(ends))
+			pairs = append(pairs, Pair{start, start, start, end})
+			start = end + 1
+		}
+	}
+	return pairs, int(start)
 }

@@ -43,7 +43,7 @@ func (pairScanner) scan(b *Batch, data []byte, final bool) (used int, err error)
 	const protocol = "shuffle data"
 	types := data[0]
 	b.KeyType, b.ValueType = conf.Type(types>>4), conf.Type(types&0xf)
-	if b.KeyType > conf.Double || b.ValueType > conf.Double {
+	if b.KeyType > conf.Packed || b.ValueType > conf.Packed {
 		return 0, badStream(protocol, data, 0, errors.New("it names an unknown type"))
 	}
 	for used < len(data) && data[used] == types && len(b.Pairs) < batchRecords {

@@ -19,7 +19,7 @@ func appendSized(dst, value []byte) []byte {
 
 // appendRaw appends one key or value in rawbytes.
 func appendRaw(dst []byte, t conf.Type, value []byte) []byte {
-	if t == conf.Bytes || t == conf.Typed {
+	if t == conf.Bytes || t == conf.Typed || t == conf.Packed {
 		return appendSized(dst, value)
 	}
 	at := len(dst)

@@ -66,7 +66,7 @@ func appendTyped(dst []byte, t conf.Type, value []byte) []byte {
 	switch t {
 	case conf.Text:
 		return appendSized(append(dst, codeString), value)
-	case conf.Bytes:
+	case conf.Bytes, conf.Packed:
 		return appendSized(append(dst, codeBytes), value)
 	case conf.Null:
 		const class = "org.apache.hadoop.io.NullWritable"

@@ -1,7 +1,9 @@
 // Package keys decides which reducer a key goes to, and where it sorts.
 //
 // Every ordering is compiled, once for each record, into a rank that compares
-// as plain bytes, so that one sorter and one merge serve them all.
+// as plain bytes, so that one sorter and one merge serve them all. For
+// Hadoop's options an [Order] ranks each key; for a job file's, a [Selector]
+// makes a key that is its own rank.
 package keys
 
 import (

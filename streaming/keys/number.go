@@ -39,13 +39,7 @@ func appendNumber(dst, text []byte, lead byte) []byte {
 	} else {
 		dst = binary.BigEndian.AppendUint32(append(dst, numberLarge), uint32(len(whole)))
 	}
-	dst = appendPairs(dst, whole)
-	if len(whole)%2 == 1 && len(fraction) > 0 {
-		dst[len(dst)-1] += 2 * (fraction[0] - '0')
-		fraction = fraction[1:]
-	}
-	dst = appendPairs(dst, fraction)
-	dst[len(dst)-1]-- // The even byte ends the number, and sorts before any longer one.
+	dst = appendDigits(dst, whole, fraction)
 	if negative {
 		invert(dst[from:])
 	}
@@ -55,17 +49,26 @@ func appendNumber(dst, text []byte, lead byte) []byte {
 // significantDigits returns the digits before the point without leading zeros,
 // and those after it without trailing zeros.
 func significantDigits(text []byte) (whole, fraction []byte) {
-	for len(text) > 0 && text[0] == '0' {
-		text = text[1:]
-	}
+	text = trimLeadingZeros(text)
 	whole = leadingDigits(text)
 	if len(whole) < len(text) && text[len(whole)] == '.' {
-		fraction = leadingDigits(text[len(whole)+1:])
-		for len(fraction) > 0 && fraction[len(fraction)-1] == '0' {
-			fraction = fraction[:len(fraction)-1]
-		}
+		fraction = trimTrailingZeros(leadingDigits(text[len(whole)+1:]))
 	}
 	return whole, fraction
+}
+
+func trimLeadingZeros(digits []byte) []byte {
+	for len(digits) > 0 && digits[0] == '0' {
+		digits = digits[1:]
+	}
+	return digits
+}
+
+func trimTrailingZeros(digits []byte) []byte {
+	for len(digits) > 0 && digits[len(digits)-1] == '0' {
+		digits = digits[:len(digits)-1]
+	}
+	return digits
 }
 
 func leadingDigits(text []byte) []byte {
@@ -78,6 +81,18 @@ func leadingDigits(text []byte) []byte {
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
+
+// appendDigits appends the digits of first and then rest, at least one, in pairs.
+func appendDigits(dst, first, rest []byte) []byte {
+	dst = appendPairs(dst, first)
+	if len(first)%2 == 1 && len(rest) > 0 {
+		dst[len(dst)-1] += 2 * (rest[0] - '0')
+		rest = rest[1:]
+	}
+	dst = appendPairs(dst, rest)
+	dst[len(dst)-1]-- // The even byte ends the number, and sorts before any longer one.
+	return dst
+}
 
 // appendPairs appends 2n+1 for each pair of digits n, filling the last with a zero.
 func appendPairs(dst, digits []byte) []byte {

@@ -27,8 +27,11 @@ type Order struct {
 	view    []byte
 }
 
-// NewOrder returns the order of a shuffle's keys.
+// NewOrder returns the order of a shuffle's keys. Those of a [Selector] are plain.
 func NewOrder(s conf.Shuffle) *Order {
+	if s.Fields != nil {
+		return &Order{keyType: conf.Text}
+	}
 	return &Order{
 		keyType: s.KeyType,
 		specs:   s.SortBy,

@@ -9,8 +9,9 @@ import (
 	"gomr/streaming/frame"
 )
 
-// Partitioner sends each key to the reducer that Hadoop would. It is not safe
-// for concurrent use.
+// Partitioner sends each key to the reducer that Hadoop would, or if the shuffle
+// has Fields, each of a [Selector]'s keys to that of its group or its number. It
+// is not safe for concurrent use.
 type Partitioner struct {
 	reducers uint32
 	keyType  conf.Type
@@ -18,10 +19,16 @@ type Partitioner struct {
 	specs    []conf.KeyField
 	fields   fields
 	shown    []byte
+	selected bool // keys are a Selector's, and not bare
+	layout   layout
 }
 
 // NewPartitioner returns a shuffle's partitioner.
 func NewPartitioner(s conf.Shuffle, reducers int) *Partitioner {
+	if s.Fields != nil {
+		l := layoutOf(s)
+		return &Partitioner{reducers: uint32(reducers), keyType: conf.Text, selected: !l.bare, layout: l}
+	}
 	return &Partitioner{
 		reducers: uint32(reducers),
 		keyType:  s.KeyType,
@@ -42,6 +49,8 @@ func (p *Partitioner) Of(key []byte) int {
 func (p *Partitioner) pick(key []byte) int {
 	var h uint32
 	switch {
+	case p.selected:
+		h = p.hashSelected(key)
 	case p.byFields:
 		h = p.hashFields(key)
 	case p.keyType == conf.Text, p.keyType == conf.Bytes, p.keyType == conf.Typed:
