@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -83,7 +84,26 @@ func parse(text string, isSetup bool) (*source, error) {
 			depth--
 		}
 	})
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	return s, s.checkReturns()
+}
+
+// checkReturns refuses a CR that the parser takes for a blank, since sh does not.
+func (s *source) checkReturns() error {
+	outside := []byte(s.text)
+	syntax.Walk(s.file, func(node syntax.Node) bool {
+		word, isWord := node.(*syntax.Word)
+		if isWord && word.End().After(word.Pos()) {
+			clear(outside[word.Pos().Offset():min(int(word.End().Offset()), len(outside))])
+		}
+		return !isWord
+	})
+	if at := bytes.IndexByte(outside, '\r'); at >= 0 {
+		return s.fault(uint(at), "a carriage return (CR) stands outside quotes; remove or quote it")
+	}
+	return nil
 }
 
 func parseAs(language syntax.LangVariant, text string) (*syntax.File, error) {
@@ -161,6 +181,9 @@ func (s *source) checkPortable(node syntax.Node) error {
 			return s.bashism(node.Pos(), "((...))", "write $((...))")
 		}
 	case *syntax.FuncDecl:
+		if node.Name == nil {
+			return s.fault(node.Pos().Offset(), "a function needs a name before ()")
+		}
 		// The parser takes what follows for more of the body, and sh does not.
 		if list, ok := node.Body.Cmd.(*syntax.BinaryCmd); ok {
 			return s.fault(list.OpPos.Offset(), "end a function's definition with ; or a new line, not with "+list.Op.String())

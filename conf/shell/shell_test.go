@@ -117,6 +117,7 @@ var scripts = []struct{ command, setup, stdout, failure string }{
 	{command: "cat <<EOF | tr x y # note\nx $(echo x | cat) | z\nEOF\ncat <<-'END'\n\t$x; }\n\tEND", stdout: "y y | z\n$x; }\n"},
 	{command: "# first\ncat | # why\n  tr a \\\n x\n# last", stdout: "x\nb\n"},
 	{command: "cat |\r\n  tr a x\r\n", stdout: "x\nb\n"},
+	{command: "tr a '\r' | cat; a\\\nb=", stdout: "\r\nb\n"},
 	{command: "echo é | cat \\", stdout: "é\n"},
 	{command: "for x in 1;do(echo $x)done;{ echo 2;}|cat;>f;<f cat", stdout: "1\n2\n"},
 	{command: "echo {} a{b '{c,d}' $#", stdout: "{} a{b {c,d} 0\n"},
@@ -205,6 +206,8 @@ func TestRefusals(t *testing.T) {
 		{command: "cat", setup: "if true", want: "column 1 of setup"},
 		{command: " # nothing", want: "the command is empty"},
 		{command: "cat \x00", want: "NUL"},
+		{command: "cat\r| cat", want: "column 4 of the command: a carriage return"},
+		{command: "()a", want: "needs a name"},
 		{command: "f() { :; } && f", want: "end a function's definition"},
 		{command: "cat 4>a 5>a 6>a 7>a 8>a 9>a | cat", want: "descriptors 4 to 9"},
 		{command: strings.Repeat("( ", 100) + "a" + strings.Repeat(" )", 100), want: "nested more than 64 deep"},
@@ -262,7 +265,8 @@ func FuzzCompile(f *testing.F) {
 			}
 			return
 		}
-		if _, err := parseAs(syntax.LangPOSIX, program.Argv[2]); err != nil {
+		// The parser refuses a little that sh takes, such as ( a $b#c ).
+		if _, err := parseAs(syntax.LangPOSIX, program.Argv[2]); err != nil && exec.Command("/bin/sh", "-n", "-c", program.Argv[2]).Run() != nil {
 			t.Errorf("%v in %q", err, program.Argv[2])
 		}
 	})

@@ -46,7 +46,7 @@ func (w *wrapper) wrap(s *source) string {
 	}, func(node syntax.Node) {
 		if stmt, ok := node.(*syntax.Stmt); ok {
 			if after := closers[len(closers)-1]; after != "" {
-				insertions = append(insertions, insertion{endOf(stmt), after})
+				insertions = append(insertions, insertion{s.endOf(stmt), after})
 			}
 			closers = closers[:len(closers)-1]
 		}
@@ -130,7 +130,7 @@ func (l *logic) programOf(stmt *syntax.Stmt) string {
 
 func (w *wrapper) describe(s *source, stmt *syntax.Stmt) Part {
 	facts := w.facts[stmt]
-	part := Part{Text: strings.TrimSuffix(s.text[startOf(stmt):endOf(stmt)], "\\\n"), Program: w.programOf(stmt), OK: w.harmless(stmt)}
+	part := Part{Text: strings.TrimSuffix(s.text[startOf(stmt):s.endOf(stmt)], "\\\n"), Program: w.programOf(stmt), OK: w.harmless(stmt)}
 	if !s.isSetup {
 		part.Stage, part.Stages = max(facts.stage, 1), max(facts.stages, 1)
 	}
@@ -175,13 +175,20 @@ func startOf(stmt *syntax.Stmt) uint {
 }
 
 // endOf returns where a statement ends, before any ";" or "&" and the bodies of its here-documents.
-func endOf(stmt *syntax.Stmt) (end uint) {
+func (s *source) endOf(stmt *syntax.Stmt) (end uint) {
 	switch command := stmt.Cmd.(type) {
 	case nil:
 	case *syntax.BinaryCmd:
-		end = endOf(command.Y)
+		end = s.endOf(command.Y)
 	case *syntax.FuncDecl:
-		end = endOf(command.Body)
+		end = s.endOf(command.Body)
+	case *syntax.CallExpr:
+		end = command.End().Offset()
+		// The parser misplaces the end of an empty assignment whose name is broken over lines.
+		if n := len(command.Assigns); len(command.Args) == 0 && command.Assigns[n-1].Value == nil {
+			start := command.Assigns[n-1].Pos().Offset()
+			end = start + uint(strings.IndexByte(s.text[start:], '=')+1)
+		}
 	default:
 		end = command.End().Offset()
 	}
