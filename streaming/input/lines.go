@@ -379,6 +379,9 @@ func (s *lineScanner) takeBlock() (block []byte, records int) {
 	if len(s.delimiter.mark) > 0 || s.maxLength > 0 || w.offset >= s.end || s.lf.index(w) < 0 {
 		return nil, 0
 	}
+	if len(w.data) > 2*blockSize && (s.csv != nil || s.groups != nil) {
+		return nil, 0 // a long record's lines would be searched again after each read
+	}
 	size := bytes.LastIndexByte(w.data, s.lf.mark[0]) + 1
 	if last := s.end - 1 - w.offset; last < int64(size) {
 		size = indexFrom(w.data, int(last), s.lf.mark[0]) + 1

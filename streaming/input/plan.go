@@ -46,8 +46,6 @@ func (f File) piece(start, end int64) Piece {
 type Listing struct {
 	// Found is in input order: by pattern, then by name.
 	Found []File
-	// Splits is for the caller to fill, from [Cut].
-	Splits []Split
 	// Files and Bytes count a file as often as it is named.
 	Files int
 	Bytes int64
