@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"math/bits"
 	"slices"
 
 	"gomr/conf"
@@ -71,54 +70,30 @@ func (s *Selector) inPlace() bool { return s.layout.bare && !s.isPacked && !s.sp
 func (s *Selector) Select(b *frame.Batch) (*frame.Batch, error) {
 	s.isPacked = b.KeyType == conf.Packed
 	s.out.Pairs = slices.Grow(s.out.Pairs[:0], len(b.Pairs))[:len(b.Pairs)]
-	s.out.Data = b.Data
-	switch {
-	case s.KeyFirst() && len(s.fields.Separator) == 1:
-		s.locateFirstFields(b)
-	case s.inPlace():
-		s.locateFields(b)
-	default:
-		if err := s.build(b); err != nil {
-			return nil, err
-		}
+	if s.inPlace() {
+		s.locate(b)
+	} else if err := s.build(b); err != nil {
+		return nil, err
 	}
 	s.started = true
 	return &s.out, nil
 }
 
-// locateFirstFields looks at 16 bytes of each line at once, so that no branch
-// depends on the length of a word.
-func (s *Selector) locateFirstFields(b *frame.Batch) {
-	const eachByte = 0x0101010101010101
-	separators := eachByte * uint64(s.fields.Separator[0])
-	before := func(word uint64) int { // 8 if it has no separator
-		word ^= separators
-		return bits.TrailingZeros64((word-eachByte)&^word&(eachByte*0x80)) >> 3
+// locate makes keys that are in b's own Data.
+func (s *Selector) locate(b *frame.Batch) {
+	i := 0
+	if s.wanted == 1 && len(s.fields.Separator) == 1 {
+		i = firstFields(s.out.Pairs, b.Pairs, b.Data, s.fields.Separator[0])
 	}
-	data, out := b.Data, s.out.Pairs[:len(b.Pairs)]
-	for i := range b.Pairs {
-		start, end := int(b.Pairs[i].ValueStart), int(b.Pairs[i].ValueEnd)
-		keyEnd, unseen := start, start
-		if start+16 <= len(data) {
-			window := (*[16]byte)(data[start : start+16])
-			low, high := before(binary.LittleEndian.Uint64(window[:8])), before(binary.LittleEndian.Uint64(window[8:]))
-			keyEnd, unseen = min(start+low+high&-(low>>3), end), start+16
-		}
-		if keyEnd == unseen {
-			keyEnd = s.splitter.fieldEnd(data[:end], unseen)
-		}
-		out[i] = keyAt(start, keyEnd)
-	}
-}
-
-func (s *Selector) locateFields(b *frame.Batch) {
-	for i, p := range b.Pairs {
+	for ; i < len(b.Pairs); i++ {
 		var field span
 		if s.splitter.split(b.Value(i), s.wanted); len(s.splitter.spans) == s.wanted {
 			field = s.splitter.spans[s.wanted-1]
 		}
-		s.out.Pairs[i] = keyAt(int(p.ValueStart)+field.start, int(p.ValueStart)+field.end)
+		start := int(b.Pairs[i].ValueStart)
+		s.out.Pairs[i] = keyAt(start+field.start, start+field.end)
 	}
+	s.out.Data = b.Data
 }
 
 func keyAt(start, end int) frame.Pair {
