@@ -237,7 +237,7 @@ func TestEndlessLineIsRefusedAtTheLimit(t *testing.T) {
 	read := 0
 	_, err := drain(t, NewDecoder(readerFunc(func(p []byte) (int, error) { clear(p); read += len(p); return len(p), nil }), tabLines, limit))
 	runtime.ReadMemStats(&after)
-	if _, ok := errors.AsType[*RecordLimitError](err); !ok || !strings.Contains(err.Error(), "20 MiB; raise it with -D gomr.record.limit") {
+	if _, ok := errors.AsType[*RecordLimitError](err); !ok || !strings.Contains(err.Error(), "20 MiB; raise it with -D gomr.record.limit=SIZE, or in a job file `record_limit: SIZE`") {
 		t.Errorf("got %v", err)
 	}
 	if garbage := after.TotalAlloc - before.TotalAlloc; read > limit+bufferSize || garbage > 1<<20 {

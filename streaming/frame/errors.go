@@ -14,7 +14,7 @@ type RecordLimitError struct {
 }
 
 func (e *RecordLimitError) Error() string {
-	return fmt.Sprintf("a record is larger than the limit of %s; raise it with -D gomr.record.limit=SIZE",
+	return fmt.Sprintf("a record is larger than the limit of %s; raise it with -D gomr.record.limit=SIZE, or in a job file `record_limit: SIZE`",
 		humanize.IBytes(uint64(e.Limit)))
 }
 
