@@ -18,8 +18,8 @@ import (
 
 	"gomr/agent/guard"
 	"gomr/agent/host"
-	"gomr/agent/scratch"
 	"gomr/conf"
+	"gomr/dfs/scratch"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 	"gomr/streaming"
@@ -75,8 +75,10 @@ func serve(ctx context.Context, link io.ReadWriteCloser, settings conf.Settings,
 	var server rpc.Server
 	rpc.Handle(&server, proto.CallHello, a.hello)
 	rpc.Handle(&server, proto.CallOpenJob, a.openJob)
+	rpc.Handle(&server, proto.CallPlanStep, a.planStep)
 	rpc.HandleStream(&server, proto.CallRun, a.run)
 	rpc.Handle(&server, proto.CallShuffle, a.shuffle)
+	rpc.Handle(&server, proto.CallCloseStep, a.closeStep)
 	rpc.Handle(&server, proto.CallCloseJob, a.closeJob)
 	return server.Serve(ctx, link)
 }

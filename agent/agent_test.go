@@ -29,6 +29,8 @@ import (
 
 const jobID = "local1_0001"
 
+var firstStep = proto.StepID{JobID: jobID}
+
 func check(t *testing.T, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
@@ -58,11 +60,16 @@ func connect(t *testing.T, scratch string, run runner) link {
 	return l
 }
 
-func (l link) open(job conf.Step) *streaming.Failure {
+func (l link) open(step conf.Step) *streaming.Failure {
 	l.Helper()
-	opened, err := rpc.Call[proto.Opened](l.Context(), l.client, proto.CallOpenJob, streaming.Step{Job: job, ID: jobID, Splits: 1})
+	return l.prepare(proto.CallOpenJob, proto.OpenJob{JobID: jobID, Steps: []streaming.Step{{Step: step, JobID: jobID, Splits: 1}}}).Failure
+}
+
+func (l link) prepare(call string, request any) proto.Opened {
+	l.Helper()
+	opened, err := rpc.Call[proto.Opened](l.Context(), l.client, call, request)
 	check(l.T, err)
-	return opened.Failure
+	return opened
 }
 
 func (l link) do(call string, request any) {
@@ -73,7 +80,7 @@ func (l link) do(call string, request any) {
 
 // run returns an attempt's last event, with the stderr of them all.
 func (l link) run(ctx context.Context, attempt streaming.Attempt) (last proto.Event, err error) {
-	err = rpc.Stream(ctx, l.client, proto.CallRun, proto.Run{JobID: jobID, Attempt: attempt}, func(event proto.Event) {
+	err = rpc.Stream(ctx, l.client, proto.CallRun, proto.Run{StepID: firstStep, Attempt: attempt}, func(event proto.Event) {
 		event.Stderr = append(last.Stderr, event.Stderr...)
 		last = event
 	})
@@ -105,9 +112,9 @@ func stub(t *testing.T, run func(context.Context, streaming.Host, streaming.Obse
 func commandJob(mapper, reducer string) conf.Step {
 	lines := conf.Framing{Protocol: conf.Lines, Separator: "\t", KeyFields: 1}
 	return conf.Step{
-		Map:      conf.Stage{Kind: conf.Command, Argv: []string{mapper}, Stdin: conf.Framing{Protocol: conf.ValueLines}, Stdout: lines},
+		Sources:  []conf.Source{{Map: conf.Stage{Kind: conf.Command, Argv: []string{mapper}, Stdin: conf.Framing{Protocol: conf.ValueLines}, Stdout: lines}}},
 		Reduce:   conf.Stage{Kind: conf.Command, Argv: []string{reducer}, Stdin: lines, Stdout: lines},
-		Reducers: 1, Shuffle: conf.Shuffle{FieldSeparator: "\t"}, Output: conf.Output{Separator: "\t"},
+		Reducers: 1, Shuffle: conf.Shuffle{FieldSeparator: "\t"}, Output: conf.Output{Path: "/out", Separator: "\t"},
 		RecordLimit: 1 << 20, ReporterPrefix: "reporter:",
 	}
 }
@@ -119,8 +126,10 @@ func TestWholeJob(t *testing.T) {
 	check(t, os.WriteFile(dir+"/in", []byte("b\t2\na\t1\n"), 0o644),
 		os.WriteFile(dir+"/m.sh", []byte("#!/bin/sh\ncat; echo $AWS_REGION $AWS_SECRET_ACCESS_KEY * >&2; mkdir -p d/e; chmod 0 d\n"), 0o644))
 	job := commandJob("m.sh", "cat")
-	job.Input.Patterns, job.Files = []string{dir + "/in"}, []conf.File{{Path: dir + "/m.sh", Name: "m.sh"}}
-	listing, err := input.Plan(t.Context(), local.FileSystem{}, &job)
+	job.Files = []conf.File{{Path: dir + "/m.sh", Name: "m.sh"}}
+	listing, err := input.List(t.Context(), local.FileSystem{}, dir, conf.Input{Patterns: []string{"in"}})
+	check(t, err)
+	splits, err := input.Cut(t.Context(), local.FileSystem{}, conf.Input{}, listing.Found)
 	check(t, err)
 
 	l := connect(t, dir+"/scratch", streaming.Run)
@@ -134,16 +143,16 @@ func TestWholeJob(t *testing.T) {
 		}
 	}
 	l.wantScratch("*/*/chunks", 1)
-	mapped, err := l.run(t.Context(), streaming.Attempt{Splits: listing.Splits, OutputDir: dir + "/m"})
+	mapped, err := l.run(t.Context(), streaming.Attempt{Splits: splits, OutputDir: dir + "/m"})
 	if err != nil || mapped.Result == nil || string(mapped.Stderr) != "region m.sh\n" {
 		t.Fatalf("got %+v with stderr %q, %v", mapped, mapped.Stderr, err)
 	}
-	l.do(proto.CallShuffle, proto.Shuffle{JobID: jobID, MapOutputs: []chunk.ID{mapped.Result.Chunk}})
+	l.do(proto.CallShuffle, proto.Shuffle{StepID: firstStep, Shuffled: streaming.Shuffled{MapOutputs: []chunk.ID{mapped.Result.Chunk}}})
 	reduced, err := l.run(t.Context(), streaming.Attempt{Phase: streaming.Reduce, OutputDir: dir + "/r"})
 	if err != nil || reduced.Result == nil {
 		t.Fatalf("got %+v, %v", reduced, err)
 	}
-	if part, err := os.ReadFile(reduced.Result.Files[0].Path); string(part) != "a\t1\nb\t2\n" {
+	if part, err := os.ReadFile(reduced.Result.Parts[0].Path); string(part) != "a\t1\nb\t2\n" {
 		t.Errorf("got %q, %v", part, err)
 	}
 	for range 2 {
@@ -218,7 +227,7 @@ func TestAttemptsShareTheSlots(t *testing.T) {
 		})
 	}
 	calls.Wait()
-	l.wantScratch("*/*/*work", 2)
+	l.wantScratch("*/*/0/*work", 2)
 }
 
 func TestPanicIsAFailureAndFreesTheSlot(t *testing.T) {
@@ -278,7 +287,7 @@ func TestWaysToStopAnAttemptWhoseCallerIsNotReading(t *testing.T) {
 				}
 			})
 			var last proto.Event
-			err := rpc.Stream(ctx, l.client, proto.CallRun, proto.Run{JobID: jobID}, func(event proto.Event) {
+			err := rpc.Stream(ctx, l.client, proto.CallRun, proto.Run{StepID: firstStep}, func(event proto.Event) {
 				last = event
 				stop()
 			})

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"gomr/dfs/local"
 	"gomr/internal/proto"
 	"gomr/streaming"
 )
@@ -13,7 +12,7 @@ import (
 // run serves one attempt. The attempt has its own goroutine, so that a caller
 // who has stopped reading events cannot keep the job from closing.
 func (a *agent) run(ctx context.Context, request proto.Run, send func(proto.Event) error) (proto.Event, error) {
-	j, err := a.enter(request.JobID)
+	j, s, err := a.enter(request.StepID)
 	if err != nil {
 		return proto.Event{}, err
 	}
@@ -27,8 +26,8 @@ func (a *agent) run(ctx context.Context, request proto.Run, send func(proto.Even
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		defer j.attempts.Done()
-		result, failure = a.attempt(ctx, j, request.Attempt, news)
+		defer j.calls.Done()
+		result, failure = a.attempt(ctx, j, s, request.Attempt, news)
 	}()
 	if err := news.forward(send, ended); err != nil {
 		cancel()
@@ -41,15 +40,15 @@ func (a *agent) run(ctx context.Context, request proto.Run, send func(proto.Even
 }
 
 // attempt waits for a slot, which an abandoned attempt may still hold, and runs in it.
-func (a *agent) attempt(ctx context.Context, j *job, attempt streaming.Attempt, observer streaming.Observer) (result *streaming.Result, failure *streaming.Failure) {
+func (a *agent) attempt(ctx context.Context, j *job, s *step, attempt streaming.Attempt, observer streaming.Observer) (result *streaming.Result, failure *streaming.Failure) {
 	select {
 	case a.slots <- struct{}{}:
 		defer func() { <-a.slots }()
 	case <-ctx.Done():
 		return nil, &streaming.Failure{Index: attempt.Index, Cause: "the attempt was stopped before it began"}
 	}
-	folder := j.takeFolder()
-	defer j.returnFolder(folder)
+	folder := s.takeFolder()
+	defer s.returnFolder(folder)
 	defer func() {
 		if cause := recover(); cause != nil {
 			result, failure = nil, &streaming.Failure{
@@ -61,14 +60,15 @@ func (a *agent) attempt(ctx context.Context, j *job, attempt streaming.Attempt, 
 			}
 		}
 	}()
-	return a.runner(ctx, j.spec, attempt, streaming.Host{
-		Files:      local.FileSystem{},
-		Chunks:     j.chunks,
-		MapOutputs: j.winningMaps(),
-		Folder:     folder,
-		Environ:    a.environ,
-		Memory:     a.shares.SlotMemory,
-		OpenFiles:  a.shares.SlotFiles,
-		Groups:     a.janitor,
+	spec, shuffled := s.current()
+	return a.runner(ctx, spec, attempt, streaming.Host{
+		Files:     j.files,
+		Chunks:    j.chunks,
+		Shuffled:  shuffled,
+		Folder:    folder,
+		Environ:   a.environ,
+		Memory:    a.shares.SlotMemory,
+		OpenFiles: a.shares.SlotFiles,
+		Groups:    a.janitor,
 	}, observer)
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,85 +11,79 @@ import (
 	"sync"
 	"syscall"
 
-	"gomr/agent/scratch"
-	"gomr/agent/ship"
+	"gomr/dfs"
 	"gomr/dfs/chunk"
+	"gomr/dfs/local"
+	"gomr/dfs/scratch"
 	"gomr/internal/proto"
 	"gomr/streaming"
 )
 
 // job is what an agent keeps of an open job.
 type job struct {
-	spec   *streaming.Step
 	dir    string
 	chunks *chunk.Store
-	files  *ship.Cache
+	// files includes the chunks.
+	files dfs.FileSystem
+	steps []*step
 
-	// ctx ends when the job is closed.
-	ctx      context.Context
-	cancel   context.CancelFunc
-	attempts sync.WaitGroup
-
-	mutex      sync.Mutex
-	mapOutputs []chunk.ID
-	idle       []*ship.Folder
-	folders    int // how many there are, which is at most one for each slot
+	// ctx ends when the job is closed, which waits for calls.
+	ctx    context.Context
+	cancel context.CancelFunc
+	calls  sync.WaitGroup
 }
 
-func (a *agent) openJob(ctx context.Context, spec streaming.Step) (proto.Opened, error) {
+func (a *agent) openJob(ctx context.Context, request proto.OpenJob) (proto.Opened, error) {
 	if a.scratchErr != nil {
-		return proto.Opened{Failure: a.scratchFailure(a.scratchErr)}, nil
+		return proto.Opened{Step: proto.NoStep, Failure: a.scratchFailure(a.scratchErr)}, nil
 	}
 	a.mutex.Lock()
-	_, open := a.jobs[spec.ID]
+	_, open := a.jobs[request.JobID]
 	a.opened++
 	// A short path leaves room for a socket's name under the tasks' TMPDIR.
-	j := &job{spec: &spec, dir: filepath.Join(a.scratch.Path, strconv.Itoa(a.opened))}
+	j := &job{dir: filepath.Join(a.scratch.Path, strconv.Itoa(a.opened))}
 	a.mutex.Unlock()
 	if open {
 		return proto.Opened{}, nil
 	}
 
-	failure := a.prepare(ctx, j)
-	if failure != nil || !a.publish(j) {
+	opened := a.prepare(ctx, j, request)
+	if opened.Failure != nil || !a.publish(request.JobID, j) {
 		_ = scratch.RemoveAll(j.dir) // else it goes with the agent's whole folder
 	}
-	return proto.Opened{Failure: failure}, nil
+	return opened, nil
 }
 
-// prepare makes a job's scratch, ships its files and checks its programs.
-func (a *agent) prepare(ctx context.Context, j *job) *streaming.Failure {
+// prepare makes a job's scratch, and opens its steps.
+func (a *agent) prepare(ctx context.Context, j *job, request proto.OpenJob) proto.Opened {
 	err := os.Mkdir(j.dir, 0o700)
 	if err == nil {
-		j.chunks, err = chunk.OpenStore(filepath.Join(j.dir, "chunks"), a.shares.SlotMemory*int64(a.shares.Slots))
+		dir := cmp.Or(request.ChunkDir, filepath.Join(j.dir, "chunks"))
+		j.chunks, err = chunk.OpenStore(dir, a.shares.SlotMemory*int64(a.shares.Slots))
 	}
 	if err != nil {
-		return a.scratchFailure(err)
+		return proto.Opened{Step: proto.NoStep, Failure: a.scratchFailure(err)}
 	}
-	j.files, err = ship.NewCache(ctx, filepath.Join(j.dir, "files"), a.scratch.Path, j.spec.Files)
-	if isFull(err) {
-		return a.scratchFailure(err)
-	} else if err != nil {
-		return &streaming.Failure{Cause: err.Error(), Permanent: true}
+	j.files = chunk.Mount(local.FileSystem{}, j.chunks)
+	for number := range request.Steps {
+		s := &step{spec: &request.Steps[number], dir: filepath.Join(j.dir, strconv.Itoa(number))}
+		if failure := a.openStep(ctx, j, s); failure != nil {
+			return proto.Opened{Step: number, Failure: failure}
+		}
+		j.steps = append(j.steps, s)
 	}
-	folder := j.takeFolder()
-	defer j.returnFolder(folder)
-	dirs, err := folder.Fresh()
-	if err != nil {
-		return a.scratchFailure(err)
-	}
-	return streaming.Check(j.spec, dirs, a.environ)
+	return proto.Opened{}
 }
 
 // publish makes a job known, unless a repeat of its call was quicker.
-func (a *agent) publish(j *job) bool {
+func (a *agent) publish(id string, j *job) bool {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if a.jobs[j.spec.ID] != nil {
+	if a.jobs[id] != nil {
 		return false
 	}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
-	a.jobs[j.spec.ID] = j
+	a.jobs[id] = j
 	return true
 }
 
@@ -108,28 +103,19 @@ func (a *agent) scratchFailure(err error) *streaming.Failure {
 	}
 }
 
-// enter returns an open job, whose closing waits for a call of attempts.Done.
-func (a *agent) enter(id string) (*job, error) {
+// enter returns a step of an open job, whose closing waits for a call of calls.Done.
+func (a *agent) enter(id proto.StepID) (*job, *step, error) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	j := a.jobs[id]
+	j := a.jobs[id.JobID]
 	if j == nil {
-		return nil, fmt.Errorf("job %q is not open", id)
+		return nil, nil, fmt.Errorf("job %q is not open", id.JobID)
 	}
-	j.attempts.Add(1)
-	return j, nil
-}
-
-func (a *agent) shuffle(_ context.Context, request proto.Shuffle) (proto.Done, error) {
-	j, err := a.enter(request.JobID)
-	if err != nil {
-		return proto.Done{}, err
+	if id.Number < 0 || id.Number >= len(j.steps) {
+		return nil, nil, fmt.Errorf("job %q has no step %d", id.JobID, id.Number)
 	}
-	defer j.attempts.Done()
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	j.mapOutputs = request.MapOutputs
-	return proto.Done{}, nil
+	j.calls.Add(1)
+	return j, j.steps[id.Number], nil
 }
 
 func (a *agent) closeJob(_ context.Context, request proto.CloseJob) (proto.Done, error) {
@@ -141,31 +127,6 @@ func (a *agent) closeJob(_ context.Context, request proto.CloseJob) (proto.Done,
 		return proto.Done{}, nil
 	}
 	j.cancel()
-	j.attempts.Wait()
+	j.calls.Wait()
 	return proto.Done{}, scratch.RemoveAll(j.dir)
-}
-
-func (j *job) winningMaps() []chunk.ID {
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	return j.mapOutputs
-}
-
-// takeFolder returns a task folder that nobody is using, a used one if it can.
-func (j *job) takeFolder() *ship.Folder {
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	if last := len(j.idle) - 1; last >= 0 {
-		folder := j.idle[last]
-		j.idle = j.idle[:last]
-		return folder
-	}
-	j.folders++
-	return j.files.NewFolder(filepath.Join(j.dir, strconv.Itoa(j.folders)+"-"))
-}
-
-func (j *job) returnFolder(folder *ship.Folder) {
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	j.idle = append(j.idle, folder)
 }

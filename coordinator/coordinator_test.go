@@ -63,8 +63,8 @@ func newBench(t *testing.T, reducers int, sizes ...int) *bench {
 		must(t, os.WriteFile(fmt.Sprintf("%s/in/%04d", b.dir, number), make([]byte, size), 0o666))
 	}
 	b.job = conf.Step{
-		Dir: b.dir, Input: conf.Input{Patterns: []string{"in"}}, Reducers: reducers,
-		Map: conf.Stage{Attempts: 4}, Reduce: conf.Stage{Attempts: 4},
+		Sources: []conf.Source{{Input: conf.Input{Patterns: []string{"in"}}, Map: conf.Stage{Attempts: 4}}},
+		Dir:     b.dir, Reducers: reducers, Reduce: conf.Stage{Attempts: 4},
 		Output: conf.Output{Path: b.dir + "/new/out", MarkSuccess: true},
 	}
 	b.attempt = func(_ context.Context, a streaming.Attempt, _ func(proto.Event) error) (proto.Event, error) {
@@ -78,14 +78,14 @@ func (b *bench) succeed(a streaming.Attempt) (proto.Event, error) {
 	name := fmt.Sprintf("%s-%d", a.Phase, a.Index)
 	result := &streaming.Result{
 		Chunk:    chunk.ID(fmt.Sprintf("%d.%d", a.Index, a.Try)),
-		Files:    []streaming.OutputFile{{Path: filepath.Join(a.OutputDir, name), Name: name}},
+		Parts:    []streaming.OutputFile{{Path: filepath.Join(a.OutputDir, name), Name: name}},
 		Counters: streaming.Counters{"tasks": {a.Phase.String(): 1}},
 		Warnings: []string{"from every task"},
 	}
 	if a.Phase == streaming.Reduce {
 		result.Counters.Add(streaming.FrameworkGroup, streaming.ReduceInputRecords, int64(10+a.Index))
 	}
-	return proto.Event{Result: result}, errors.Join(os.Mkdir(a.OutputDir, 0o777), os.WriteFile(result.Files[0].Path, fmt.Append(nil, a.Try), 0o666))
+	return proto.Event{Result: result}, errors.Join(os.Mkdir(a.OutputDir, 0o777), os.WriteFile(result.Parts[0].Path, fmt.Append(nil, a.Try), 0o666))
 }
 
 func (b *bench) note(list *[]string, format string, args ...any) {
@@ -94,17 +94,18 @@ func (b *bench) note(list *[]string, format string, args ...any) {
 	*list = append(*list, fmt.Sprintf(format, args...))
 }
 
-func (b *bench) Planned(Plan)                     {}
-func (b *bench) Progress(progress Progress)       { b.progress = progress }
-func (b *bench) Stderr(task string, lines []byte) { b.note(&b.heard, "%s: %s", task, lines) }
-func (b *bench) Retrying(failure *TaskError)      { b.note(&b.heard, "retry: %v", failure) }
-func (b *bench) Warning(text string)              { b.note(&b.heard, "warning: %s", text) }
+func (b *bench) Planned(Plan)                            {}
+func (b *bench) LookedUp(string, streaming.Phase, Reuse) {}
+func (b *bench) Progress(progress Progress)              { b.progress = progress }
+func (b *bench) Stderr(task string, lines []byte)        { b.note(&b.heard, "%s: %s", task, lines) }
+func (b *bench) Retrying(failure *TaskError)             { b.note(&b.heard, "retry: %v", failure) }
+func (b *bench) Warning(text string)                     { b.note(&b.heard, "warning: %s", text) }
 
 func (b *bench) run(ctx context.Context) (*Report, error) {
 	var server rpc.Server
 	rpc.Handle(&server, proto.CallHello, func(context.Context, proto.Hello) (proto.Resources, error) { return b.resources, nil })
-	rpc.Handle(&server, proto.CallOpenJob, func(_ context.Context, job streaming.Step) (proto.Opened, error) {
-		b.note(&b.calls, "open %d", job.Splits)
+	rpc.Handle(&server, proto.CallOpenJob, func(_ context.Context, job proto.OpenJob) (proto.Opened, error) {
+		b.note(&b.calls, "open %d", job.Steps[0].Splits)
 		return b.opened, nil
 	})
 	rpc.HandleStream(&server, proto.CallRun, func(ctx context.Context, run proto.Run, send func(proto.Event) error) (proto.Event, error) {
@@ -112,7 +113,7 @@ func (b *bench) run(ctx context.Context) (*Report, error) {
 		return b.attempt(ctx, run.Attempt, send)
 	})
 	rpc.Handle(&server, proto.CallShuffle, func(_ context.Context, shuffle proto.Shuffle) (proto.Done, error) {
-		b.note(&b.calls, "shuffle %v", shuffle.MapOutputs)
+		b.note(&b.calls, "shuffle %v", shuffle.Shuffled.MapOutputs)
 		return proto.Done{}, nil
 	})
 	rpc.Handle(&server, proto.CallCloseJob, func(context.Context, proto.CloseJob) (proto.Done, error) {
@@ -128,7 +129,7 @@ func (b *bench) run(ctx context.Context) (*Report, error) {
 	served := make(chan error)
 	go func() { served <- server.Serve(b.t.Context(), far) }()
 	defer func() { must(b.t, errors.Join(client.Close(), <-served)) }()
-	return (&Coordinator{Agent: client, Files: local.FileSystem{}, Home: b.home}).Run(ctx, &b.job, b)
+	return (&Coordinator{Agent: client, Files: local.FileSystem{}, Home: b.home}).Run(ctx, &conf.Job{Dir: b.dir, Steps: []conf.Step{b.job}}, Options{}, b)
 }
 
 func (b *bench) list(dir string) (names []string) {
@@ -179,22 +180,22 @@ func TestAJobWithARetry(t *testing.T) {
 	wantEqual(t, "news", b.heard, []string{"map 2: oops\n", "retry: map 2 failed on h: flaky"})
 	wantEqual(t, "output", b.list(b.job.Output.Path), []string{"_SUCCESS", "map-0", "map-1", "map-2", "reduce-0", "reduce-1"})
 	wantEqual(t, "the winning try", b.read(b.job.Output.Path+"/map-2"), "1")
-	wantEqual(t, "counters", report.Counters["tasks"], map[string]int64{"map": 3, "reduce": 2})
-	wantEqual(t, "partitions", report.Partitions, []int64{10, 11})
-	wantEqual(t, "warnings", report.Warnings, []string{"from every task"})
-	wantEqual(t, "retries", report.Retries, 1)
+	wantEqual(t, "counters", report.Steps[0].Counters["tasks"], map[string]int64{"map": 3, "reduce": 2})
+	wantEqual(t, "partitions", report.Steps[0].Partitions, []int64{10, 11})
+	wantEqual(t, "warnings", report.Steps[0].Warnings, []string{"from every task"})
+	wantEqual(t, "retries", report.Steps[0].Retries, 1)
 	wantEqual(t, "logs", b.list(report.Logs), []string{"job.json", "map-00002-0.log"})
 	for _, counter := range BuiltinCounters() {
-		if _, present := report.Counters[counter.Group][counter.Name]; !present {
+		if _, present := report.Steps[0].Counters[counter.Group][counter.Name]; !present {
 			t.Errorf("%v is missing", counter)
 		}
 	}
-	for _, phase := range b.progress.Phases {
+	for _, phase := range b.progress.Steps[0].Phases {
 		if phase.Done != phase.Total || phase.Share < 0.999 {
 			t.Errorf("a phase ended at %+v", phase)
 		}
 	}
-	wantEqual(t, "status", b.progress.Phases[streaming.Map].Status, "half")
+	wantEqual(t, "status", b.progress.Steps[0].Phases[streaming.Map].Status, "half")
 	b.wantEnd("succeeded")
 }
 
@@ -216,12 +217,12 @@ func TestGroupedSplitsAreEachRunOnce(t *testing.T) {
 	}
 	slices.Sort(splits)
 	wantEqual(t, "splits", splits, want)
-	wantEqual(t, "map tasks", report.MapTasks, 67)
+	wantEqual(t, "map tasks", report.Steps[0].MapTasks, 67)
 }
 
 func TestBadPathsCreateNothing(t *testing.T) {
 	b := newBench(t, 1, 1)
-	b.job.Input.Patterns = []string{"absent"}
+	b.job.Sources[0].Input.Patterns = []string{"absent"}
 	if _, err := b.run(t.Context()); !errors.Is(err, input.ErrBadPath) {
 		t.Errorf("a missing input gave %v", err)
 	}
@@ -333,4 +334,29 @@ func TestAJobRunsWithoutARecord(t *testing.T) {
 	if len(b.heard) != 2 || !strings.Contains(b.heard[0], "without a record") || b.heard[1] != "map 0: said\n" {
 		t.Errorf("heard %q", b.heard)
 	}
+}
+
+func TestAutoReducers(t *testing.T) {
+	for _, test := range []struct {
+		name string
+		size int64
+		want int
+	}{{"a", 0, 1}, {"a", 90 << 20, 1}, {"a", 640 << 20, 10}, {"a.gz", 160 << 20, 10}, {"a", 1 << 40, 1024}} {
+		s := &step{sources: []*source{{splits: []input.Split{{Pieces: []input.Piece{{Path: test.name, Length: test.size}}}}}}}
+		s.spec.Reducers, s.spec.AutoReducers = 1, true
+		s.divide()
+		wantEqual(t, fmt.Sprint(test), s.report.Reducers, test.want)
+	}
+}
+
+func TestTracesAreMergedInOrderOfTask(t *testing.T) {
+	b := newBench(t, 0, 1, 2, 3) // the last runs first
+	b.attempt = func(_ context.Context, a streaming.Attempt, _ func(proto.Event) error) (proto.Event, error) {
+		event, err := b.succeed(a)
+		event.Result.Traces[streaming.Mapper] = streaming.Trace{Records: 4, Digest: 1<<63 + 1, Head: slices.Repeat([]string{fmt.Sprint(a.Index)}, 4)}
+		return event, err
+	}
+	report, err := b.run(t.Context())
+	must(t, err)
+	wantEqual(t, "traces", report.Steps[0].Traces, [3]streaming.Trace{{Records: 12, Digest: 1<<63 + 3, Head: strings.Fields("0 0 0 0 1 1 1 1 2 2")}})
 }

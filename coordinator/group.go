@@ -13,8 +13,9 @@ const (
 	minGroups   = 64
 )
 
-// mapTask is a run of consecutive splits.
+// mapTask is a run of consecutive splits of one source.
 type mapTask struct {
+	source int
 	first  int // the number of its first split
 	splits []input.Split
 	bytes  int64
@@ -38,4 +39,11 @@ func groupSmallSplits(splits []input.Split, format conf.InputFormat) []mapTask {
 		first = end
 	}
 	return tasks
+}
+
+// weight is the task's part in its step's progress.
+func (t mapTask) weight() int64 {
+	// Starting a mapper counts for so many bytes. Else empty files would count for nothing.
+	const splitOverhead = 64 << 10
+	return t.bytes + int64(len(t.splits))*splitOverhead
 }

@@ -19,7 +19,7 @@ type Counter struct {
 	Group, Name string
 }
 
-// BuiltinCounters lists the counters that every [Report] has, in Hadoop's order.
+// BuiltinCounters lists the counters that every [StepReport] has, in Hadoop's order.
 func BuiltinCounters() []Counter {
 	return []Counter{
 		{streaming.FrameworkGroup, streaming.MapInputRecords},
@@ -77,7 +77,11 @@ func (t *tally) add(result *streaming.Result) {
 	})
 	t.heavyKeys = t.heavyKeys[:min(len(t.heavyKeys), maxHeavyKeys)]
 
-	for _, warning := range result.Warnings {
+	t.warn(result.Warnings)
+}
+
+func (t *tally) warn(warnings []string) {
+	for _, warning := range warnings {
 		if place, known := slices.BinarySearch(t.warnings, warning); !known {
 			t.warnings = slices.Insert(t.warnings, place, warning)
 		}
@@ -106,14 +110,19 @@ func (t *tally) trimCounters() {
 	t.droppedCounters = true
 }
 
-func (t *tally) fill(report *Report) {
+func (t *tally) counters() streaming.Counters {
 	t.trimCounters()
-	report.Counters = streaming.Counters{}
+	all := streaming.Counters{}
 	for _, counters := range []map[Counter]int64{t.builtin, t.users} {
 		for counter, n := range counters {
-			report.Counters.Add(counter.Group, counter.Name, n)
+			all.Add(counter.Group, counter.Name, n)
 		}
 	}
+	return all
+}
+
+func (t *tally) fill(report *StepReport) {
+	report.Counters = t.counters()
 	report.HeavyKeys, report.Warnings, report.MoreWarnings = t.heavyKeys, t.warnings, t.droppedWarnings
 	// An attempt that met the cap by itself has said so in the same words.
 	excess := fmt.Sprintf("more than %d counters; the others are ignored", streaming.MaxCounters)

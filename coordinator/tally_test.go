@@ -28,7 +28,7 @@ func TestTheCountersThatAreKeptAreCompleteInAnyOrder(t *testing.T) {
 			}
 			total.add(result)
 		}
-		var report Report
+		var report StepReport
 		total.fill(&report)
 		wantEqual(t, "users' counters", report.Counters["A"], want)
 		wantEqual(t, "a built-in counter", report.Counters[streaming.FrameworkGroup][streaming.MapInputRecords], 6)
@@ -42,7 +42,7 @@ func TestKeysAndWarningsAreBounded(t *testing.T) {
 		name := fmt.Sprint(number)
 		total.add(&streaming.Result{HeavyKeys: []streaming.KeyCount{{Key: name, Records: int64(number % 50)}}, Warnings: []string{name}})
 	}
-	var report Report
+	var report StepReport
 	total.fill(&report)
 	wantEqual(t, "keys", fmt.Sprint(report.HeavyKeys), "[{49 49} {99 49} {48 48} {98 48} {47 47}]")
 	if len(report.Warnings) != maxWarnings || !report.MoreWarnings {

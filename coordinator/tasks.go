@@ -2,186 +2,210 @@ package coordinator
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"gomr/coordinator/kept"
 	"gomr/coordinator/schedule"
-	"gomr/dfs/chunk"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 	"gomr/streaming"
 )
 
-// splitOverhead is what starting a mapper counts for in the job's progress, in
-// bytes of input. Without it, empty files would count for nothing.
-const splitOverhead = 64 << 10
+// recordPeriod is how often the job's record is offered its status.
+const recordPeriod = 500 * time.Millisecond
 
-// tasks is the state of a job's tasks. One goroutine owns it; each running
-// attempt has another, which sends it news.
+// tasks is the state of a job's tasks. One goroutine owns it and waits for
+// nothing but news. Each attempt and each preparation of a phase has another.
 type tasks struct {
 	*run
 	scheduler *schedule.Scheduler
 	inbox     chan news
-	followers sync.WaitGroup
-
-	mapOutputs []chunk.ID
-	// files holds each winner's, the maps' and then the reducers'.
-	files      [][]streaming.OutputFile
-	tally      *tally
-	progress   Progress
-	phaseBegan time.Time
-	// failure is the latest, and so the one that an Abort is about.
-	failure *TaskError
+	phases    chan phase
+	workers   sync.WaitGroup
 }
 
-// runTasks runs every task to success, and returns the winners' files in order
-// of task. After an error, attempts may still be dying: CloseJob waits for them.
-func (r *run) runTasks(ctx context.Context) ([]streaming.OutputFile, error) {
-	t := newTasks(r)
-	ctx, cancel := context.WithCancel(ctx)
-	defer t.followers.Wait()
-	defer cancel()
+// phase is what the preparation of a phase tells the job's goroutine.
+type phase struct {
+	schedule.Prepared
+	// reused has an entry for each task, if any may be Done.
+	reused []*kept.Done
+	err    error
+}
 
-	agent := r.report.Agent
-	actions := t.scheduler.Step(schedule.AgentJoined{Agent: schedule.AgentID(agent.Host), Slots: agent.Slots, Memory: agent.Memory})
+// runTasks runs every task to success. After an error, attempts may still be
+// dying: CloseJob waits for them.
+func (r *run) runTasks(ctx context.Context) error {
+	t := &tasks{run: r, scheduler: schedule.New(r.graph()), inbox: make(chan news), phases: make(chan phase)}
+	ctx, cancel := context.WithCancel(ctx)
+	defer t.workers.Wait()
+	defer cancel()
+	ticker := time.NewTicker(recordPeriod)
+	defer ticker.Stop()
+
+	actions := t.scheduler.Handle(schedule.AgentJoined{Agent: schedule.AgentID(r.agent.Host), Slots: r.agent.Slots, Memory: r.agent.Memory})
 	for {
-		for len(actions) > 0 {
-			next := actions[0]
-			actions = actions[1:]
-			switch next := next.(type) {
-			case schedule.Start:
-				t.start(ctx, next.Attempt)
-			case schedule.Shuffle:
-				if err := t.shuffle(ctx); err != nil {
-					return nil, err
-				}
-				actions = append(actions, t.scheduler.Step(schedule.Shuffled{})...)
-			case schedule.Commit:
-				return t.finish(), nil
-			case schedule.Abort:
-				t.failure.Reason = next.Reason
-				return nil, t.failure
-			}
+		ended := t.obey(ctx, actions)
+		r.observer.Progress(r.progress())
+		if ended {
+			return nil
 		}
-		r.observer.Progress(t.progress)
+		var err error
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			err = ctx.Err()
 		case n := <-t.inbox:
-			if n.err != nil {
-				return nil, n.err
-			}
-			actions = t.hear(ctx, n)
+			actions, err = t.hear(ctx, n)
+		case p := <-t.phases:
+			actions, err = t.begin(p)
+		case <-ticker.C:
+			actions = nil
+			r.updateRecord(nil)
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
 
-func newTasks(r *run) *tasks {
-	sizes := make([]int64, len(r.maps))
-	for number, task := range r.maps {
-		sizes[number] = task.bytes
+// obey carries out actions, and reports whether all tasks are done.
+func (t *tasks) obey(ctx context.Context, actions []schedule.Action) (ended bool) {
+	ended = slices.Contains(actions, schedule.Action(schedule.Commit{}))
+	for _, action := range actions {
+		switch action := action.(type) {
+		case schedule.Start:
+			id := action.Attempt
+			a := t.steps[id.Step].attempt(id.Phase, id.Number, id.Try)
+			t.workers.Go(func() { t.follow(ctx, a, t.inbox) })
+		case schedule.Prepare:
+			s := t.steps[action.Step]
+			if action.Phase == streaming.Reduce {
+				s.report.Map = time.Since(s.phaseBegan)
+			}
+			s.phaseBegan = time.Now()
+			t.workers.Go(func() { send(ctx, t.phases, t.prepare(ctx, s, action.Phase)) })
+		case schedule.Finish:
+			s := t.steps[action.Step]
+			s.finish()
+			if !ended {
+				// What cannot go now goes with the job.
+				t.workers.Go(func() { _, _ = rpc.Call[proto.Done](ctx, t.Agent, proto.CallCloseStep, proto.CloseStep{StepID: s.id}) })
+			}
+		}
 	}
-	t := &tasks{
-		run: r,
-		scheduler: schedule.New(schedule.Job{
-			MapSizes: sizes,
-			Reducers: r.job.Reducers,
-			Map:      schedule.Limits{Attempts: r.job.Map.Attempts, Memory: r.job.Map.Memory},
-			Reduce:   schedule.Limits{Attempts: r.job.Reduce.Attempts, Memory: r.job.Reduce.Memory},
-		}),
-		inbox:      make(chan news),
-		mapOutputs: make([]chunk.ID, len(r.maps)),
-		files:      make([][]streaming.OutputFile, len(r.maps)+r.job.Reducers),
-		tally:      newTally(),
-		phaseBegan: time.Now(),
-	}
-	t.progress.Phases[streaming.Map].Total = len(r.report.Input.Splits)
-	t.progress.Phases[streaming.Reduce].Total = r.job.Reducers
-	r.report.Partitions = make([]int64, r.job.Reducers)
-	return t
+	return ended
 }
 
-func (t *tasks) start(ctx context.Context, id schedule.Attempt) {
-	a := &attempt{id: id, work: streaming.Attempt{Phase: id.Phase, Index: id.Number, Try: id.Try}, units: 1}
-	if id.Phase == streaming.Map {
-		task, all := t.maps[id.Number], t.report.Input
-		a.work.Index, a.work.Splits, a.units = task.first, task.splits, len(task.splits)
-		a.weight = float64(task.bytes+int64(a.units)*splitOverhead) / float64(all.Bytes+int64(len(all.Splits))*splitOverhead)
-	} else {
-		a.weight = 1 / float64(t.job.Reducers)
+func send[T any](ctx context.Context, to chan<- T, message T) {
+	select {
+	case to <- message:
+	case <-ctx.Done():
 	}
-	a.name = fmt.Sprintf("%s-%05d-%d", id.Phase, a.work.Index, id.Try)
-	a.work.OutputDir = t.staging.AttemptDir(a.name)
-	t.followers.Go(func() { t.follow(ctx, a, t.inbox) })
+}
+
+// prepare finds a phase's tasks, and which of them an earlier run has done.
+func (r *run) prepare(ctx context.Context, s *step, which streaming.Phase) phase {
+	p := phase{Prepared: schedule.Prepared{Step: s.id.Number, Phase: which}}
+	if which == streaming.Map {
+		p.Tasks, p.err = r.prepareMaps(ctx, s)
+	} else {
+		p.Tasks, p.err = r.prepareReduces(ctx, s)
+	}
+	if p.err == nil && r.options.Keep {
+		p.reused, p.err = r.lookUp(ctx, s, which, len(p.Tasks))
+	}
+	return p
+}
+
+// begin takes in a phase that has been prepared.
+func (t *tasks) begin(p phase) ([]schedule.Action, error) {
+	s := t.steps[p.Step]
+	if p.err != nil {
+		return nil, s.blame(p.err)
+	}
+	s.winners[p.Phase] = make([]winner, len(p.Tasks))
+	if shown := &s.shown.progress; s.isExpansion() {
+		shown.State, shown.Expansion.Total = Expanding, s.spec.Splits
+	} else {
+		shown.State, shown.Phases[streaming.Map].Total, shown.Phases[streaming.Reduce].Total = Running, s.spec.Splits, s.spec.Reducers
+	}
+	for number, done := range p.reused {
+		if done == nil {
+			continue
+		}
+		a := s.attempt(p.Phase, number, 0)
+		a.progress().Reused += a.units
+		p.Tasks[number].Done = true
+		if err := s.accept(a, done.Result, done.Stamp); err != nil {
+			return nil, err
+		}
+	}
+	return t.scheduler.Handle(p.Prepared), nil
+}
+
+func (s *step) finish() {
+	took := time.Since(s.phaseBegan)
+	switch {
+	case s.isExpansion():
+		if s.shown.progress.State = Waiting; s.spec.Splits > 0 {
+			s.shown.report.Expand = took
+		}
+	case s.spec.Reducers > 0:
+		s.progress.State, s.report.Reduce = Done, took
+	default:
+		s.progress.State, s.report.Map = Done, took
+	}
 }
 
 // hear takes in an attempt's news, and returns what is to be done about it.
-func (t *tasks) hear(ctx context.Context, n news) []schedule.Action {
+func (t *tasks) hear(ctx context.Context, n news) ([]schedule.Action, error) {
+	a := n.from
 	if n.Status != "" {
-		t.progress.Phases[n.from.id.Phase].Status = n.Status
+		a.progress().Status = n.Status
 	}
 	switch {
+	case n.err != nil:
+		return nil, a.step.blame(n.err)
 	case n.Result != nil:
-		t.advance(n.from, 1)
-		t.accept(n.from, n.Result)
-		return t.scheduler.Step(schedule.Succeeded{Attempt: n.from.id})
+		if err := a.step.accept(a, n.Result, n.stamp); err != nil {
+			return nil, err
+		}
+		return t.scheduler.Handle(schedule.Succeeded{Attempt: a.id()}), nil
 	case n.Failure != nil:
-		t.advance(n.from, 0)
+		a.advance(0)
 		return t.reject(ctx, n)
 	default:
-		t.advance(n.from, max(n.from.share, min(n.Progress, 1)))
-		return nil
+		a.advance(max(a.share, min(n.Progress, 1)))
+		return nil, nil
 	}
 }
 
-func (t *tasks) advance(a *attempt, share float64) {
-	phase := &t.progress.Phases[a.id.Phase]
-	phase.Share = min(max(phase.Share+(share-a.share)*a.weight, 0), 1)
-	a.share = share
-}
-
-func (t *tasks) accept(a *attempt, result *streaming.Result) {
-	t.progress.Phases[a.id.Phase].Done += a.units
-	t.tally.add(result)
-	if number := a.id.Number; a.id.Phase == streaming.Map {
-		t.mapOutputs[number], t.files[number] = result.Chunk, result.Files
-	} else {
-		t.files[len(t.maps)+number] = result.Files
-		t.report.Partitions[number] = result.Counters[streaming.FrameworkGroup][streaming.ReduceInputRecords]
+func (t *tasks) reject(ctx context.Context, n news) ([]schedule.Action, error) {
+	a, s := n.from, n.from.step
+	failure := &TaskError{
+		Failure: n.Failure, Step: s.shown.spec.Name, Phase: a.work.Phase, Expanding: s.isExpansion(),
+		Host: t.agent.Host, Tries: a.work.Try + 1, Log: n.log,
 	}
-}
-
-func (t *tasks) reject(ctx context.Context, n news) []schedule.Action {
-	a := n.from
-	t.failure = &TaskError{Failure: n.Failure, Phase: a.id.Phase, Host: t.report.Agent.Host, Tries: a.id.Try + 1, Log: n.log}
-	actions := t.scheduler.Step(schedule.Failed{Attempt: a.id, Cause: n.Failure.Cause, Permanent: n.Failure.Permanent})
+	actions := t.scheduler.Handle(schedule.Failed{Attempt: a.id(), Cause: n.Failure.Cause, Permanent: n.Failure.Permanent})
 	if len(actions) > 0 {
-		if _, final := actions[0].(schedule.Abort); final {
-			return actions
+		if abort, final := actions[0].(schedule.Abort); final {
+			failure.Reason = abort.Reason
+			t.keepFailure(ctx, a, n.Failure)
+			return nil, s.blame(failure)
 		}
 	}
-	t.report.Retries++
-	t.observer.Retrying(t.failure)
+	s.shown.report.Retries++
+	t.observer.Retrying(failure)
 	// The next try may need the space. What cannot go now goes with the staging.
 	_ = t.Files.RemoveAll(ctx, a.work.OutputDir)
-	return actions
+	return actions, nil
 }
 
-func (t *tasks) shuffle(ctx context.Context) error {
-	t.report.Map, t.phaseBegan = time.Since(t.phaseBegan), time.Now()
-	_, err := rpc.Call[proto.Done](ctx, t.Agent, proto.CallShuffle, proto.Shuffle{JobID: t.report.ID, MapOutputs: t.mapOutputs})
-	return err
-}
-
-func (t *tasks) finish() []streaming.OutputFile {
-	if t.job.Reducers > 0 {
-		t.report.Reduce = time.Since(t.phaseBegan)
-	} else {
-		t.report.Map = time.Since(t.phaseBegan)
+func (r *run) progress() Progress {
+	progress := Progress{Steps: make([]StepProgress, len(r.named))}
+	for number, s := range r.named {
+		progress.Steps[number] = s.progress
 	}
-	t.observer.Progress(t.progress)
-	t.tally.fill(&t.report)
-	return slices.Concat(t.files...)
+	return progress
 }

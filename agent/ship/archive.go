@@ -30,7 +30,7 @@ func unpack(t *tree, file conf.File, scratch string) error {
 	a := &archive{tree: t, folder: file.Name, limit: file.UnpackLimit, left: file.UnpackLimit}
 	var read func(*os.File) error
 	switch name := strings.ToLower(file.Path); {
-	case strings.HasSuffix(name, ".zip"), strings.HasSuffix(name, ".jar"):
+	case file.Name == wholeFolder, strings.HasSuffix(name, ".zip"), strings.HasSuffix(name, ".jar"):
 		read = a.readZip
 	case strings.HasSuffix(name, ".tgz"), strings.HasSuffix(name, ".tar.gz"):
 		read = a.readTarGzip

@@ -1,6 +1,6 @@
-// Package ship puts a job's files, folders and archives before its tasks.
+// Package ship puts a step's files, folders and archives before its tasks.
 //
-// Each is copied or unpacked once, into the job's [Cache]. A task's [Folder] has
+// Each is copied or unpacked once, into the step's [Cache]. A task's [Folder] has
 // its own copies of the small ones and links to the large ones, so nothing that a
 // task does to it reaches the user's originals.
 //
@@ -10,6 +10,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 	"time"
 
 	"gomr/conf"
+	"gomr/dfs"
 )
 
 // An item with more bytes or entries than these is linked to, not copied for each slot.
@@ -34,7 +36,10 @@ const (
 // program writes gets a later time than the one that it had.
 const backdating = 2 * time.Second
 
-// Cache is one job's shipped files. It is safe for concurrent use.
+// wholeFolder is the Name of a zip file whose contents are the task folder's own.
+const wholeFolder = "."
+
+// Cache is one step's shipped files. But for Refill, it is safe for concurrent use.
 type Cache struct {
 	dir string
 	// latest is the latest modification time that anything shipped has.
@@ -53,7 +58,8 @@ type node struct {
 
 // NewCache copies and unpacks files into dir, which it makes if there are any.
 // The folder scratch, which holds dir, is left out of any folder that is shipped.
-func NewCache(ctx context.Context, dir, scratch string, files []conf.File) (*Cache, error) {
+// The Parts of a step's output are read from parts.
+func NewCache(ctx context.Context, dir, scratch string, files []conf.File, parts dfs.FileSystem) (*Cache, error) {
 	c := &Cache{dir: dir, latest: time.Now().Add(-backdating)}
 	c.work = c.emptyFolder()
 	if len(files) == 0 {
@@ -62,23 +68,69 @@ func NewCache(ctx context.Context, dir, scratch string, files []conf.File) (*Cac
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	// In this order an item comes before any that is named inside it.
-	files = slices.SortedFunc(slices.Values(files), func(a, b conf.File) int { return strings.Compare(a.Name, b.Name) })
-	for _, file := range files {
+	for _, file := range outermostFirst(files) {
 		if err := c.store(ctx, file, scratch); err != nil {
 			return nil, err
 		}
 	}
+	if err := c.Refill(ctx, files, parts); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Refill takes the files that the cache was made of, and gives those that are a
+// step's output the Parts that they now have. Only later Folders are fit for use.
+func (c *Cache) Refill(ctx context.Context, files []conf.File, parts dfs.FileSystem) error {
 	for _, file := range files {
-		if err := c.offer(file.Name); err != nil {
-			return nil, err
+		if file.Step == "" {
+			continue
+		}
+		if err := c.join(ctx, file, parts); err != nil {
+			return fmt.Errorf("cannot ship the output of step %s: %w", file.Step, err)
+		}
+	}
+	names, err := c.items(files)
+	if err != nil {
+		return err
+	}
+	c.work = c.emptyFolder()
+	for _, name := range names {
+		if err := c.offer(name); err != nil {
+			return err
 		}
 	}
 	// A child that was being started meanwhile holds our files open for writing
 	// until its exec, and till then they cannot be run. Wait for any such.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return c, nil
+	return nil
+}
+
+// outermostFirst returns files so that each comes before any that is named inside it.
+func outermostFirst(files []conf.File) []conf.File {
+	place := func(file conf.File) string {
+		if file.Name == wholeFolder {
+			return ""
+		}
+		return file.Name
+	}
+	return slices.SortedFunc(slices.Values(files), func(a, b conf.File) int { return strings.Compare(place(a), place(b)) })
+}
+
+// items names what is copied or linked to as a whole, the outermost first.
+func (c *Cache) items(files []conf.File) (names []string, err error) {
+	for _, file := range outermostFirst(files) {
+		if file.Name == wholeFolder {
+			entries, err := os.ReadDir(c.dir)
+			for _, entry := range entries {
+				names = append(names, entry.Name())
+			}
+			return names, err
+		}
+		names = append(names, file.Name)
+	}
+	return names, nil
 }
 
 func (c *Cache) emptyFolder() *node {
@@ -92,7 +144,7 @@ func (c *Cache) store(ctx context.Context, file conf.File, scratch string) (err 
 	}
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("cannot %s %s: %w", verb, file.Path, err)
+			err = fmt.Errorf("cannot %s %s: %w", verb, cmp.Or(file.Path, file.Name), err)
 		}
 	}()
 	root, err := os.OpenRoot(c.dir)
@@ -102,9 +154,12 @@ func (c *Cache) store(ctx context.Context, file conf.File, scratch string) (err 
 	defer func() { err = errors.Join(err, root.Close()) }()
 
 	t := newTree(ctx, root, c.latest)
-	if file.Unpack {
+	switch {
+	case file.Step != "":
+		err = t.addFile(file.Name, joinedMode, c.latest, strings.NewReader(""))
+	case file.Unpack:
 		err = unpack(t, file, scratch)
-	} else {
+	default:
 		err = copyInto(t, file.Name, file.Path, scratch)
 	}
 	if err != nil {

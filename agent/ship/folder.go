@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gomr/agent/scratch"
+	"gomr/dfs/scratch"
 	"gomr/streaming"
 )
 
-// Folder is the place in which one slot runs one job's programs, one at a time.
+// Folder is the place in which one slot runs one step's programs, one at a time.
 type Folder struct {
 	work, temp, side *entry
 }

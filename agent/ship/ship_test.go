@@ -16,8 +16,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"gomr/agent/scratch"
 	"gomr/conf"
+	"gomr/dfs/local"
+	"gomr/dfs/scratch"
 	"gomr/streaming"
 )
 
@@ -49,7 +50,7 @@ func (s site) write(name, text string) string {
 }
 
 func (s site) cache(files ...conf.File) (*Cache, error) {
-	return NewCache(s.Context(), filepath.Join(s.scratch, "files"), s.scratch, files)
+	return NewCache(s.Context(), filepath.Join(s.scratch, "files"), s.scratch, files, local.FileSystem{})
 }
 
 func (s site) folder(files ...conf.File) *Folder {
@@ -226,7 +227,7 @@ func TestShippingStopsWithItsContext(t *testing.T) {
 	s := newSite(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := NewCache(ctx, s.scratch+"/files", s.scratch, []conf.File{{Path: s.write("a", ""), Name: "a"}}); !errors.Is(err, context.Canceled) {
+	if _, err := NewCache(ctx, s.scratch+"/files", s.scratch, []conf.File{{Path: s.write("a", ""), Name: "a"}}, local.FileSystem{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -112,16 +112,21 @@ func (t *tree) addFile(name string, mode fs.FileMode, modified time.Time, data i
 	if err != nil {
 		return err
 	}
-	for more := true; more && err == nil; {
-		var n int64
-		if n, err = io.Copy(file, io.LimitReader(data, copyStep)); err == nil {
-			more, err = n == copyStep, t.ctx.Err()
-		}
-	}
-	if err := errors.Join(err, file.Chmod(mode.Perm()|0o500), file.Close()); err != nil {
+	if err := errors.Join(pour(t.ctx, file, data), file.Chmod(mode.Perm()|0o500), file.Close()); err != nil {
 		return err
 	}
 	return t.root.Chtimes(name, time.Time{}, t.clamp(modified))
+}
+
+// pour copies all of data, unless ctx ends.
+func pour(ctx context.Context, file *os.File, data io.Reader) (err error) {
+	for more := true; more && err == nil; {
+		var n int64
+		if n, err = io.Copy(file, io.LimitReader(data, copyStep)); err == nil {
+			more, err = n == copyStep, ctx.Err()
+		}
+	}
+	return err
 }
 
 func (t *tree) clamp(modified time.Time) time.Time {

@@ -77,7 +77,7 @@ func runJob(t *testing.T, files dfs.FileSystem, output conf.Output, meanwhile fu
 	if err != nil {
 		return err
 	}
-	defer func() { must(t, os.RemoveAll(staging.Dir())) }()
+	defer func() { must(t, staging.Remove(t.Context())) }()
 	if err := staging.Create(t.Context()); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func runJob(t *testing.T, files dfs.FileSystem, output conf.Output, meanwhile fu
 	if meanwhile != nil {
 		meanwhile()
 	}
-	return staging.Publish(t.Context(), winners)
+	return Publish(t.Context(), []Output{{staging, winners}})
 }
 
 func marked(path ...string) conf.Output {
@@ -148,7 +148,7 @@ func TestNamesStayInsideTheOutput(t *testing.T) {
 		must(t, err)
 		file := tree{"x": ""}.write(t, staging.AttemptDir("0"))[0]
 		file.Name = name
-		if err := staging.Publish(t.Context(), []streaming.OutputFile{file}); err == nil {
+		if err := Publish(t.Context(), []Output{{staging, []streaming.OutputFile{file}}}); err == nil {
 			t.Errorf("%q was published", name)
 		}
 		must(t, staging.Remove(t.Context()))

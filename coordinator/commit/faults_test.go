@@ -22,6 +22,8 @@ type faulty struct {
 	local.FileSystem
 	root  string
 	fails func(number int, operation string) bool
+	// noExchange makes it as NFS is.
+	noExchange bool
 
 	mutex      sync.Mutex
 	operations []string
@@ -63,6 +65,13 @@ func (f *faulty) Rename(ctx context.Context, from, to string) error {
 		return f.FileSystem.Rename(ctx, from, to)
 	}
 	return f.do("rename", to, func() error { return f.FileSystem.Rename(ctx, from, to) })
+}
+
+func (f *faulty) Exchange(ctx context.Context, a, b string) error {
+	if f.noExchange {
+		return errors.ErrUnsupported
+	}
+	return f.do("exchange", b, func() error { return f.FileSystem.Exchange(ctx, a, b) })
 }
 
 func (f *faulty) SyncDir(ctx context.Context, dir string) error {

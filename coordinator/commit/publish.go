@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,23 +20,48 @@ const (
 	syncsAtOnce = 16
 )
 
-// Publish makes the output of the winning attempts' files, which must be
-// durable already. After an error the output does not exist, unless the error
-// says so. The order of effects is:
+// ErrNotDurable is matched by the errors of Publish after which a new output exists.
+var ErrNotDurable = errors.New("the output is whole, but may not survive a crash")
+
+// Output is a staging with its winning attempts' files, which must be durable already.
+type Output struct {
+	*Staging
+	Files []streaming.OutputFile
+}
+
+// Publish makes all of the outputs or none. After an error no new one exists and
+// every old one is in its place, unless the error says so. The order of effects is:
 //
-//  1. The files move into the staged folder, and _SUCCESS joins them.
-//  2. _SUCCESS and every staged folder are synced.
-//  3. One rename, which replaces nothing, gives the output its name.
-//  4. The folder that gained the name is synced.
-func (s *Staging) Publish(ctx context.Context, winners []streaming.OutputFile) error {
-	folders, err := s.gather(ctx, winners)
-	if err != nil {
+//  1. Each output's files move into its staged folder, and _SUCCESS joins them.
+//  2. Each _SUCCESS and every staged folder are synced.
+//  3. For each output in turn, one rename or exchange gives it its name, and the
+//     folder that gained the name is synced.
+func Publish(ctx context.Context, outputs []Output) error {
+	var sealing errgroup.Group
+	for _, output := range outputs {
+		folders, err := output.gather(ctx, output.Files)
+		if err != nil {
+			return errors.Join(err, sealing.Wait())
+		}
+		sealing.Go(func() error { return output.seal(ctx, folders) })
+	}
+	if err := sealing.Wait(); err != nil {
 		return err
 	}
-	if err := s.seal(ctx, folders); err != nil {
+	for number, output := range outputs {
+		revealed, err := output.reveal(ctx)
+		if err == nil {
+			continue
+		}
+		if revealed {
+			number++
+		}
+		for _, output := range slices.Backward(outputs[:number]) {
+			err = output.withdraw(ctx, err)
+		}
 		return err
 	}
-	return s.reveal(ctx)
+	return nil
 }
 
 // seal adds the marker, and makes it and the given folders durable.
@@ -57,35 +83,48 @@ func (s *Staging) seal(ctx context.Context, folders []string) error {
 }
 
 // reveal moves the topmost folder that is still missing into place. Another job
-// may have made some of the output's parents meanwhile.
-func (s *Staging) reveal(ctx context.Context) error {
+// or output may have made some of the output's parents meanwhile.
+func (s *Staging) reveal(ctx context.Context) (revealed bool, err error) {
 	for depth, folder := range s.missing {
 		err := s.files.Rename(ctx, s.staged(folder), folder)
-		if errors.Is(err, fs.ErrExist) {
+		revealed = err == nil
+		switch taken := errors.Is(err, fs.ErrExist); {
+		case taken && folder == s.output.Path && s.output.Overwrite:
+			revealed, err = s.replace(ctx)
+		case taken:
 			continue
-		}
-		if err != nil {
-			return err
 		}
 		// Whoever made the parents above may not have synced them.
 		for _, named := range s.missing[:depth+1] {
-			if err := s.files.SyncDir(ctx, path.Dir(named)); err != nil {
-				return s.withdraw(ctx, err)
+			if err == nil {
+				err = s.files.SyncDir(ctx, path.Dir(named))
 			}
 		}
-		return nil
+		return revealed, err
 	}
-	return &PathError{Output: s.output.Path, Obstacle: s.output.Path, Err: fs.ErrExist}
+	return false, s.refuse(fs.ErrExist)
 }
 
-// withdraw takes back an output that may not be durable. Its new parents stay,
-// since another job may be using them by now.
+func (s *Staging) refuse(err error) error {
+	return &PathError{Output: s.output.Path, Obstacle: s.output.Path, Err: err}
+}
+
+// withdraw takes back an output that was revealed, and returns cause with
+// whatever could not be undone. Its new parents stay, since another job may be
+// using them by now.
 func (s *Staging) withdraw(ctx context.Context, cause error) error {
-	if err := s.files.Rename(ctx, s.output.Path, path.Join(s.dir, "withdrawn")); err != nil {
-		return fmt.Errorf("%w: %w", ErrNotDurable, cause)
+	var err error
+	if s.old == s.staged(s.output.Path) {
+		if err = s.files.Exchange(ctx, s.old, s.output.Path); err == nil {
+			s.old = ""
+		}
+	} else {
+		err = s.files.Rename(ctx, s.output.Path, path.Join(s.dir, "withdrawn"))
 	}
+	if err != nil {
+		return s.spare(ctx, fmt.Errorf("%w; %s could not be withdrawn: %w", cause, s.output.Path, ErrNotDurable))
+	}
+	cause = s.putBack(ctx, cause)
+	_ = s.files.SyncDir(ctx, path.Dir(s.output.Path)) // the job has failed in any case
 	return cause
 }
-
-// ErrNotDurable is matched by the one error of Publish after which the output exists.
-var ErrNotDurable = errors.New("the output is whole, but may not survive a crash")

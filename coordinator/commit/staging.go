@@ -1,7 +1,7 @@
-// Package commit makes a job's output appear whole or not at all, and durable
-// when it appears.
+// Package commit makes a job's outputs appear whole or not at all, and durable
+// when they appear.
 //
-// Attempts write into a hidden staging folder in the output's nearest existing
+// Attempts write into a hidden staging folder in each output's nearest existing
 // ancestor, and so on the output's own file system. For the output
 // /data/reports/day, where only /data exists, it holds:
 //
@@ -9,11 +9,16 @@
 //	/data/.gomr-ID/tree/reports/day/   the winners' files, gathered at the end
 //
 // One rename then publishes the output together with its missing parents.
+//
+// An output that replaces another is exchanged with it, and the old one goes with
+// the staging. Where there is no exchange, the old one is first moved to
+// /data/reports/_day.replaced-ID, and a crash leaves it there.
 package commit
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -39,18 +44,25 @@ func (e *PathError) Error() string {
 
 func (e *PathError) Unwrap() error { return e.Err }
 
-// Staging is where one job's output grows. It is safe for concurrent use.
+// Staging is where one output grows.
 type Staging struct {
 	files  dfs.FileSystem
 	output conf.Output
 	// missing lists the folders to be made, from the topmost to the output.
 	missing []string
 	dir     string
+	// aside is where an old output waits, if it cannot be exchanged.
+	aside string
+	// old is where the output that has been replaced lies, if there is one.
+	old string
+	// spareOld is set if the job failed, and yet old could not be put back.
+	spareOld bool
 }
 
-// Plan checks that the output does not exist, and picks the place of its
-// staging. It changes nothing. Its errors are of type [*PathError].
-func Plan(ctx context.Context, files dfs.FileSystem, output conf.Output, jobID string) (*Staging, error) {
+// Plan checks that the output does not exist or may be replaced, and picks the
+// place of its staging. The id ends in the job's, and no other output has it.
+// Plan changes nothing. Its errors are of type [*PathError].
+func Plan(ctx context.Context, files dfs.FileSystem, output conf.Output, id string) (*Staging, error) {
 	refuse := func(obstacle string, err error) (*Staging, error) {
 		return nil, &PathError{Output: output.Path, Obstacle: obstacle, Err: err}
 	}
@@ -58,6 +70,12 @@ func Plan(ctx context.Context, files dfs.FileSystem, output conf.Output, jobID s
 	ancestor := output.Path
 	for {
 		info, err := files.Stat(ctx, ancestor)
+		if err == nil && ancestor == output.Path && output.Overwrite && ancestor != "/" {
+			if err := checkReplaceable(ctx, files, ancestor); err != nil {
+				return refuse(ancestor, err)
+			}
+			return newStaging(files, output, []string{ancestor}, id), nil
+		}
 		if err == nil {
 			if ancestor == output.Path || !info.Mode.IsDir() {
 				return refuse(ancestor, fs.ErrExist)
@@ -76,8 +94,21 @@ func Plan(ctx context.Context, files dfs.FileSystem, output conf.Output, jobID s
 	if err := files.Rename(ctx, missing[0], missing[0]); errors.Is(err, fs.ErrExist) {
 		return refuse(missing[0], fs.ErrExist)
 	}
-	return &Staging{files: files, output: output, missing: missing, dir: path.Join(ancestor, ".gomr-"+jobID)}, nil
+	return newStaging(files, output, missing, id), nil
 }
+
+func newStaging(files dfs.FileSystem, output conf.Output, missing []string, id string) *Staging {
+	parent, name := path.Split(output.Path)
+	return &Staging{
+		files: files, output: output, missing: missing,
+		dir: path.Join(path.Dir(missing[0]), ".gomr-"+id),
+		// The precision leaves the whole within a name's 255 bytes.
+		aside: path.Join(parent, fmt.Sprintf("_%.48s.replaced-%s", name, id)),
+	}
+}
+
+// Output returns the path that the output is to have.
+func (s *Staging) Output() string { return s.output.Path }
 
 // Dir returns the staging folder's path, which ends in the job's id.
 func (s *Staging) Dir() string { return s.dir }
@@ -96,8 +127,18 @@ func (s *Staging) Create(ctx context.Context) error {
 func (s *Staging) AttemptDir(name string) string { return path.Join(s.dir, name) }
 
 // Remove removes the staging with all that is left in it, whether or not the
-// output was published. No attempt may be running.
-func (s *Staging) Remove(ctx context.Context) error { return s.files.RemoveAll(ctx, s.dir) }
+// output was published, and any output that has been replaced. No attempt may be running.
+func (s *Staging) Remove(ctx context.Context) error {
+	var err error
+	switch {
+	case s.spareOld && s.old != s.aside:
+		return fmt.Errorf("it holds the old output, in %s", s.old)
+	case !s.spareOld && s.old == s.aside:
+		// In one step, so that no part of an output stays behind with its marker.
+		err = s.files.Rename(ctx, s.aside, path.Join(s.dir, "replaced"))
+	}
+	return errors.Join(err, s.files.RemoveAll(ctx, s.dir))
+}
 
 // staged returns where one of the missing folders lies until it is published.
 func (s *Staging) staged(folder string) string {

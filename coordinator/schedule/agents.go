@@ -1,83 +1,71 @@
 package schedule
 
-import "container/heap"
+// load is a share of an agent.
+type load struct {
+	slots  int
+	memory int64
+}
+
+func (l load) plus(other load) load { return load{l.slots + other.slots, l.memory + other.memory} }
+
+func (l load) minus(other load) load { return load{l.slots - other.slots, l.memory - other.memory} }
 
 type agent struct {
 	AgentJoined
-	joined  int // how many agents came before it
-	running int
-	room    int // how many tasks of the current phase it can run at once
-	place   int // in the pool
+	used   load
+	byStep []load
 }
 
-// fit sets the agent's room for tasks that each need so many bytes. A task
-// that needs more than the agent has runs there alone.
-func (a *agent) fit(need int64) {
-	a.room = a.Slots
-	if need > 0 {
-		a.room = int(min(int64(a.Slots), max(1, a.Memory/need)))
+// claim is the next task of a step, for which no agent has room yet.
+type claim struct {
+	step int
+	work Work
+}
+
+// need returns what a task takes here. One that needs more than the agent has runs alone.
+func (a *agent) need(work Work) load {
+	if need := (load{max(work.CPUs, 1), work.Memory}); a.holds(need) {
+		return need
 	}
+	return load{a.Slots, a.Memory}
 }
 
-// pool is a heap of agents with the most unused room on top, the oldest among equals.
-type pool []*agent
+func (a *agent) holds(l load) bool { return l.slots <= a.Slots && l.memory <= a.Memory }
 
-func (p *pool) add(joined AgentJoined, need int64) {
-	newcomer := &agent{AgentJoined: joined, joined: len(*p)}
-	newcomer.fit(need)
-	heap.Push(p, newcomer)
-}
-
-func (p *pool) refit(need int64) {
-	for _, each := range *p {
-		each.fit(need)
+// admits reports whether a task fits, and leaves room for each earlier step's claim.
+func (a *agent) admits(work Work, earlier []claim) bool {
+	need := a.need(work)
+	if !a.holds(a.used.plus(need)) {
+		return false
 	}
-	heap.Init(p)
-}
-
-// take returns an agent that now counts one more task, or nil if all are full.
-func (p *pool) take() *agent {
-	if len(*p) == 0 {
-		return nil
+	later, counted := a.used.plus(need), 0
+	for _, c := range earlier {
+		for ; counted <= c.step; counted++ {
+			later = later.minus(a.byStep[counted])
+		}
+		if !a.holds(later.plus(a.need(c.work))) {
+			return false
+		}
 	}
-	top := (*p)[0]
-	if top.running >= top.room {
-		return nil
+	return true
+}
+
+func (a *agent) take(step int, work Work) {
+	a.used, a.byStep[step] = a.used.plus(a.need(work)), a.byStep[step].plus(a.need(work))
+}
+
+func (a *agent) release(step int, work Work) {
+	a.used, a.byStep[step] = a.used.minus(a.need(work)), a.byStep[step].minus(a.need(work))
+}
+
+// roomiest returns, of the agents that admit a task, the oldest with the most free slots, or nil.
+func roomiest(agents []*agent, work Work, earlier []claim) *agent {
+	var best *agent
+	most := 0
+	for _, a := range agents {
+		if free := a.Slots - a.used.slots; free > most && a.admits(work, earlier) {
+			best, most = a, free
+		}
 	}
-	top.running++
-	heap.Fix(p, 0)
-	return top
-}
-
-func (p *pool) release(a *agent) {
-	a.running--
-	heap.Fix(p, a.place)
-}
-
-func (p *pool) Len() int { return len(*p) }
-
-func (p *pool) Less(i, j int) bool {
-	a, b := (*p)[i], (*p)[j]
-	if spareA, spareB := a.room-a.running, b.room-b.running; spareA != spareB {
-		return spareA > spareB
-	}
-	return a.joined < b.joined
-}
-
-func (p *pool) Swap(i, j int) {
-	agents := *p
-	agents[i], agents[j] = agents[j], agents[i]
-	agents[i].place, agents[j].place = i, j
-}
-
-func (p *pool) Push(x any) {
-	newcomer := x.(*agent)
-	newcomer.place = len(*p)
-	*p = append(*p, newcomer)
-}
-
-func (p *pool) Pop() any {
-	last := (*p)[len(*p)-1]
-	*p = (*p)[:len(*p)-1]
-	return last
+	return best
 }

@@ -7,6 +7,7 @@ type AgentID string
 
 // Task names a task by its place, from 0, among those of its phase.
 type Task struct {
+	Step   int
 	Phase  streaming.Phase
 	Number int
 }
@@ -41,13 +42,30 @@ type Failed struct {
 	Permanent bool
 }
 
-// Shuffled says that the Shuffle action is done.
-type Shuffled struct{}
+// Prepared says that a Prepare action is done, and gives the phase's tasks.
+type Prepared struct {
+	Step  int
+	Phase streaming.Phase
+	Tasks []Work
+}
+
+// Work describes a task.
+type Work struct {
+	// Size is its bytes of input, if known.
+	Size int64
+	// Done is set if an earlier run has left its result.
+	Done bool
+	// Attempts is the number of its failures that ends the job.
+	Attempts int
+	// Memory is the bytes that it needs, or 0, and CPUs the slots that it takes; 0 is 1.
+	Memory int64
+	CPUs   int
+}
 
 func (AgentJoined) event() {}
 func (Succeeded) event()   {}
 func (Failed) event()      {}
-func (Shuffled) event()    {}
+func (Prepared) event()    {}
 
 // Action is something for the caller to do.
 type Action interface{ action() }
@@ -58,10 +76,20 @@ type Start struct {
 	Agent   AgentID
 }
 
-// Shuffle tells the agents where the maps' outputs are. Its end comes back as Shuffled.
-type Shuffle struct{}
+// Prepare asks for the tasks of a phase, now that all that it reads is there.
+// Its end comes back as Prepared.
+type Prepare struct {
+	Step  int
+	Phase streaming.Phase
+}
 
-// Commit publishes the output. Every task has succeeded, and no action follows.
+// Finish says that all of a step's tasks have succeeded. It comes before the
+// Prepare of any step that needs this one.
+type Finish struct {
+	Step int
+}
+
+// Commit publishes the outputs. Every task has succeeded, and no action follows.
 type Commit struct{}
 
 // Abort stops all attempts, because of the failure that Step was just given.
@@ -71,7 +99,8 @@ type Abort struct {
 }
 
 func (Start) action()   {}
-func (Shuffle) action() {}
+func (Prepare) action() {}
+func (Finish) action()  {}
 func (Commit) action()  {}
 func (Abort) action()   {}
 

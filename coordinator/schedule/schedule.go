@@ -3,7 +3,12 @@
 //
 // A [Scheduler] is a pure state machine: events go in and actions come out. It
 // holds no goroutine, lock, clock or socket, so the same events always give the
-// same actions. Starting or ending an attempt costs O(log agents).
+// same actions. The cost of an event grows with the numbers of agents and of
+// steps, and not with that of tasks.
+//
+// Earlier steps go first. A task of a later step takes room that they cannot
+// use, but only so much that each one's next task fits beside the later steps'
+// attempts. So a stream of small tasks never holds up a large one.
 package schedule
 
 import (
@@ -13,39 +18,36 @@ import (
 	"gomr/streaming"
 )
 
-// Job is what scheduling needs to know of a job.
-type Job struct {
-	// MapSizes holds the bytes of input of each map task.
-	MapSizes    []int64
-	Reducers    int
-	Map, Reduce Limits
-}
-
-// Limits apply to each task of a phase.
-type Limits struct {
-	// Attempts is the number of failures of one task that ends the job.
-	Attempts int
-	// Memory is the bytes that a task needs, or 0.
-	Memory int64
+// Step is what scheduling needs to know of a step before it is prepared.
+type Step struct {
+	// Needs lists the earlier steps that must finish before it is prepared.
+	Needs []int
+	// Shuffles says that it has a reduce phase.
+	Shuffles bool
 }
 
 type state uint8
 
 const (
-	working   state = iota // on the current phase
-	shuffling              // between the phases
-	ended
+	waiting   state = iota // for the steps that it needs
+	preparing              // its current phase
+	working                // on its current phase
+	finished
 )
 
 // Scheduler holds one job's state.
 type Scheduler struct {
-	job    Job
-	agents pool
-	state  state
+	steps  []step
+	agents []*agent
+	ended  bool
+}
+
+type step struct {
+	Step
+	state state
 
 	// The rest is about the current phase.
 	phase     streaming.Phase
-	limits    Limits
 	tasks     []task
 	fresh     []int // tasks that have never started, the next one first
 	retries   []int // tasks that wait for another try, likewise
@@ -53,118 +55,142 @@ type Scheduler struct {
 }
 
 type task struct {
+	Work
 	agent  *agent   // where it is running, or nil
 	causes []string // of its failures, so that their number is its try
 }
 
 // New returns a scheduler that waits for its first agent.
-func New(job Job) *Scheduler {
-	s := &Scheduler{job: job}
-	s.begin(streaming.Map, job.Map, len(job.MapSizes))
-	// The largest go first, so that the phase does not end on one long task.
-	slices.SortStableFunc(s.fresh, func(a, b int) int { return cmp.Compare(job.MapSizes[b], job.MapSizes[a]) })
+func New(steps []Step) *Scheduler {
+	s := &Scheduler{steps: make([]step, len(steps))}
+	for number := range steps {
+		s.steps[number].Step = steps[number]
+	}
 	return s
 }
 
-// Step takes an event and returns what to do about it, in order. News of an
+// Handle takes an event and returns what to do about it, in order. News of an
 // attempt that is not running changes nothing, so an event may come twice.
-func (s *Scheduler) Step(event Event) []Action {
-	if s.state == ended {
+func (s *Scheduler) Handle(event Event) []Action {
+	if s.ended {
 		return nil
 	}
 	switch event := event.(type) {
 	case AgentJoined:
-		s.agents.add(event, s.limits.Memory)
+		s.agents = append(s.agents, &agent{AgentJoined: event, byStep: make([]load, len(s.steps))})
+	case Prepared:
+		if step := &s.steps[event.Step]; step.state == preparing && step.phase == event.Phase {
+			step.begin(event.Tasks)
+		}
 	case Succeeded:
-		if s.stop(event.Attempt) {
-			s.succeeded++
+		if step := &s.steps[event.Attempt.Step]; step.stop(event.Attempt) {
+			step.succeeded++
 		}
 	case Failed:
-		if !s.stop(event.Attempt) {
+		step := &s.steps[event.Attempt.Step]
+		if !step.stop(event.Attempt) {
 			break
 		}
-		if reason, final := s.judge(event); final {
-			s.state = ended
+		if reason, final := step.judge(event); final {
+			s.ended = true
 			return []Action{Abort{Reason: reason}}
 		}
-		failed := &s.tasks[event.Attempt.Number]
+		failed := &step.tasks[event.Attempt.Number]
 		failed.causes = append(failed.causes, event.Cause)
-		s.retries = append(s.retries, event.Attempt.Number)
-	case Shuffled:
-		if s.state == shuffling {
-			s.begin(streaming.Reduce, s.job.Reduce, s.job.Reducers)
-		}
+		step.retries = append(step.retries, event.Attempt.Number)
 	}
-	return s.advance()
+	return s.startWaiting(s.advance())
 }
 
-func (s *Scheduler) begin(phase streaming.Phase, limits Limits, tasks int) {
-	s.state, s.phase, s.limits, s.succeeded = working, phase, limits, 0
-	s.tasks = make([]task, tasks)
-	s.fresh = make([]int, tasks)
-	for number := range s.fresh {
-		s.fresh[number] = number
+func (s *step) begin(work []Work) {
+	s.state, s.tasks, s.succeeded = working, make([]task, len(work)), 0
+	for number := range work {
+		if s.tasks[number].Work = work[number]; work[number].Done {
+			s.succeeded++
+		} else {
+			s.fresh = append(s.fresh, number)
+		}
 	}
-	s.agents.refit(limits.Memory)
+	// The largest go first, so that the phase does not end on one long task.
+	slices.SortStableFunc(s.fresh, func(a, b int) int { return cmp.Compare(work[b].Size, work[a].Size) })
 }
 
 // stop frees an attempt's place, and reports whether it was running.
-func (s *Scheduler) stop(attempt Attempt) bool {
-	if attempt.Phase != s.phase {
+func (s *step) stop(attempt Attempt) bool {
+	if s.state != working || attempt.Phase != s.phase {
 		return false
 	}
 	stopped := &s.tasks[attempt.Number]
 	if stopped.agent == nil || attempt.Try != len(stopped.causes) {
 		return false
 	}
-	s.agents.release(stopped.agent)
+	stopped.agent.release(attempt.Step, stopped.Work)
 	stopped.agent = nil
 	return true
 }
 
-func (s *Scheduler) judge(failure Failed) (reason Reason, final bool) {
-	earlier := s.tasks[failure.Attempt.Number].causes
+func (s *step) judge(failure Failed) (reason Reason, final bool) {
+	failed := &s.tasks[failure.Attempt.Number]
 	switch {
 	case failure.Permanent:
 		return Permanent, true
-	case len(earlier)+1 >= s.limits.Attempts:
+	case len(failed.causes)+1 >= failed.Attempts:
 		return Exhausted, true
 	default:
-		return Repeated, s.succeeded == 0 && slices.Contains(earlier, failure.Cause)
+		return Repeated, s.succeeded == 0 && slices.Contains(failed.causes, failure.Cause)
 	}
 }
 
-func (s *Scheduler) advance() []Action {
-	switch {
-	case s.state == shuffling:
-		return nil
-	case s.succeeded < len(s.tasks):
-		return s.startWaiting()
-	case s.phase == streaming.Map && s.job.Reducers > 0:
-		s.state = shuffling
-		return []Action{Shuffle{}}
-	default:
-		s.state = ended
-		return []Action{Commit{}}
+// advance moves each step on that has nothing left to wait for.
+func (s *Scheduler) advance() (actions []Action) {
+	unfinished := func(number int) bool { return s.steps[number].state != finished }
+	s.ended = true
+	for number := range s.steps {
+		switch step := &s.steps[number]; {
+		case step.state == waiting && !slices.ContainsFunc(step.Needs, unfinished):
+			step.state = preparing
+			actions = append(actions, Prepare{Step: number, Phase: streaming.Map})
+		case step.state != working || step.succeeded < len(step.tasks):
+		case step.phase == streaming.Map && step.Shuffles:
+			step.state, step.phase = preparing, streaming.Reduce
+			actions = append(actions, Prepare{Step: number, Phase: streaming.Reduce})
+		default:
+			step.state, step.tasks = finished, nil
+			actions = append(actions, Finish{Step: number})
+		}
+		s.ended = s.ended && !unfinished(number)
 	}
+	if s.ended {
+		actions = append(actions, Commit{})
+	}
+	return actions
 }
 
-// startWaiting fills the agents' room. Retries go first, so that a job that is
-// bound to fail does so before it has tried every task.
-func (s *Scheduler) startWaiting() []Action {
-	var actions []Action
-	for _, queue := range []*[]int{&s.retries, &s.fresh} {
-		for len(*queue) > 0 {
-			host := s.agents.take()
-			if host == nil {
-				return actions
+// startWaiting fills the agents' room.
+func (s *Scheduler) startWaiting(actions []Action) []Action {
+	var passed []claim
+	for number := range s.steps {
+		step := &s.steps[number]
+		for queue := step.queue(); len(*queue) > 0; queue = step.queue() {
+			next := &step.tasks[(*queue)[0]]
+			if next.agent = roomiest(s.agents, next.Work, passed); next.agent == nil {
+				passed = append(passed, claim{step: number, work: next.Work})
+				break
 			}
-			number := (*queue)[0]
+			next.agent.take(number, next.Work)
+			attempt := Attempt{Task{number, step.phase, (*queue)[0]}, len(next.causes)}
+			actions = append(actions, Start{Attempt: attempt, Agent: next.agent.Agent})
 			*queue = (*queue)[1:]
-			s.tasks[number].agent = host
-			attempt := Attempt{Task{s.phase, number}, len(s.tasks[number].causes)}
-			actions = append(actions, Start{Attempt: attempt, Agent: host.Agent})
 		}
 	}
 	return actions
+}
+
+// queue returns where the step's next task is. Retries go first, so that a job
+// that is bound to fail does so before it has tried every task.
+func (s *step) queue() *[]int {
+	if len(s.retries) > 0 {
+		return &s.retries
+	}
+	return &s.fresh
 }

@@ -2,96 +2,155 @@ package schedule
 
 import (
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 	"testing"
 
 	"gomr/streaming"
 )
 
+// scripted is a step with the tasks that its phases turn out to have.
+type scripted struct {
+	needs         []int
+	maps, reduces []Work
+}
+
+func sized(sizes ...int64) (work []Work) {
+	for _, size := range sizes {
+		work = append(work, Work{Size: size, Attempts: 4})
+	}
+	return work
+}
+
+func alike(n int, work Work) []Work { return slices.Repeat([]Work{work}, n) }
+
 // Each line of a script is an event, then "->" and the actions that it must give.
+// Steps are A, B and so on, so that Am2.0 is the first try at the first step's map 2.
 func TestScripts(t *testing.T) {
-	four := Limits{Attempts: 4}
 	for name, test := range map[string]struct {
-		job    Job
+		steps  []scripted
 		script string
 	}{
-		"largest maps first, and equal ones in order": {Job{MapSizes: []int64{5, 9, 5, 7}, Map: four}, `
-			join a 2 0 -> m1.0@a m3.0@a
-			ok m3.0    -> m0.0@a
-			ok m0.0    -> m2.0@a
-			ok m2.0    ->
-			ok m1.0    -> commit`},
-		"reducers wait for all maps and the shuffle": {Job{MapSizes: []int64{1, 1}, Reducers: 2, Map: four, Reduce: four}, `
-			join a 3 0 -> m0.0@a m1.0@a
-			ok m0.0    ->
-			shuffled   ->
-			ok m1.0    -> shuffle
+		"largest maps first, and equal ones in order": {[]scripted{{maps: sized(5, 9, 5, 7)}}, `
+			join a 2 0 -> prepare:Am
+			ready Am   -> Am1.0@a Am3.0@a
+			ok Am3.0   -> Am0.0@a
+			ok Am0.0   -> Am2.0@a
+			ok Am2.0   ->
+			ok Am1.0   -> finish:A commit`},
+		"reducers wait for all maps and the shuffle": {[]scripted{{maps: sized(1, 1), reduces: sized(0, 0)}}, `
+			join a 3 0 -> prepare:Am
+			ready Am   -> Am0.0@a Am1.0@a
+			ok Am0.0   ->
+			ready Ar   ->
+			ok Am1.0   -> prepare:Ar
 			join b 3 0 ->
-			shuffled   -> r0.0@a r1.0@b
-			ok r1.0    ->
-			ok r0.0    -> commit`},
-		"no input and no reducer": {Job{}, `
-			join a 1 0 -> commit`},
-		"no input": {Job{Reducers: 1, Reduce: four}, `
-			join a 1 0 -> shuffle
-			shuffled   -> r0.0@a
-			ok r0.0    -> commit`},
-		"a retry goes before new work": {Job{MapSizes: []int64{1, 1}, Map: four}, `
-			join a 1 0  -> m0.0@a
-			fail m0.0 x -> m0.1@a
-			ok m0.1     -> m1.0@a`},
-		"a permanent failure ends the job": {Job{MapSizes: []int64{1, 1, 1}, Map: four}, `
-			join a 2 0 -> m0.0@a m1.0@a
-			fatal m1.0 -> abort:permanent
-			ok m0.0    ->`},
-		"a failure that repeats with no success ends the job": {Job{MapSizes: []int64{1, 1, 1}, Map: four}, `
-			join a 2 0  -> m0.0@a m1.0@a
-			fail m0.0 x -> m0.1@a
-			fail m1.0 x -> m1.1@a
-			fail m0.1 y -> m0.2@a
-			fail m0.2 x -> abort:repeated`},
-		"after a success a task has all its attempts": {Job{MapSizes: []int64{1, 1}, Map: Limits{Attempts: 3}}, `
-			join a 1 0  -> m0.0@a
-			ok m0.0     -> m1.0@a
-			fail m1.0 x -> m1.1@a
-			fail m1.1 x -> m1.2@a
-			fail m1.2 x -> abort:exhausted`},
-		"a map's success does not speak for the reducers": {Job{MapSizes: []int64{1}, Reducers: 2000, Map: four, Reduce: four}, `
-			join a 1 0  -> m0.0@a
-			ok m0.0     -> shuffle
-			shuffled    -> r0.0@a
-			fail r0.0 x -> r0.1@a
-			fail r0.1 x -> abort:repeated`},
-		"memory admits tasks, and one larger than its host runs alone": {Job{
-			MapSizes: []int64{1, 1, 1}, Reducers: 2,
-			Map: Limits{Attempts: 1, Memory: 40}, Reduce: Limits{Attempts: 1, Memory: 500},
-		}, `
-			join a 8 100 -> m0.0@a m1.0@a
-			ok m0.0      -> m2.0@a
-			ok m1.0      ->
-			ok m2.0      -> shuffle
-			shuffled     -> r0.0@a
-			ok r0.0      -> r1.0@a`},
-		"news that comes twice changes nothing": {Job{MapSizes: []int64{1, 1}, Reducers: 1, Map: four, Reduce: four}, `
-			join a 1 0  -> m0.0@a
-			fail m0.0 x -> m0.1@a
-			fail m0.0 x ->
-			ok m0.1     -> m1.0@a
-			ok m0.1     ->
-			ok m1.0     -> shuffle
-			ok m1.0     ->
-			shuffled    -> r0.0@a
-			shuffled    ->
-			ok m1.0     ->
-			ok r0.0     -> commit`},
+			ready Ar   -> Ar0.0@a Ar1.0@b
+			ok Ar1.0   ->
+			ok Ar0.0   -> finish:A commit`},
+		"no input and no reducer": {[]scripted{{}}, `
+			join a 1 0 -> prepare:Am
+			ready Am   -> finish:A commit`},
+		"no input": {[]scripted{{reduces: sized(0)}}, `
+			join a 1 0 -> prepare:Am
+			ready Am   -> prepare:Ar
+			ready Ar   -> Ar0.0@a
+			ok Ar0.0   -> finish:A commit`},
+		"a retry goes before new work": {[]scripted{{maps: sized(1, 1)}}, `
+			join a 1 0   -> prepare:Am
+			ready Am     -> Am0.0@a
+			fail Am0.0 x -> Am0.1@a
+			ok Am0.1     -> Am1.0@a`},
+		"a permanent failure ends the job": {[]scripted{{maps: sized(1, 1, 1)}}, `
+			join a 2 0  -> prepare:Am
+			ready Am    -> Am0.0@a Am1.0@a
+			fatal Am1.0 -> abort:permanent
+			ok Am0.0    ->`},
+		"a failure that repeats with no success ends the job": {[]scripted{{maps: sized(1, 1, 1)}}, `
+			join a 2 0   -> prepare:Am
+			ready Am     -> Am0.0@a Am1.0@a
+			fail Am0.0 x -> Am0.1@a
+			fail Am1.0 x -> Am1.1@a
+			fail Am0.1 y -> Am0.2@a
+			fail Am0.2 x -> abort:repeated`},
+		"after a success a task has all its attempts": {[]scripted{{maps: alike(2, Work{Attempts: 3})}}, `
+			join a 1 0   -> prepare:Am
+			ready Am     -> Am0.0@a
+			ok Am0.0     -> Am1.0@a
+			fail Am1.0 x -> Am1.1@a
+			fail Am1.1 x -> Am1.2@a
+			fail Am1.2 x -> abort:exhausted`},
+		"a map's success does not speak for the reducers": {[]scripted{{maps: sized(1), reduces: alike(2000, Work{Attempts: 4})}}, `
+			join a 1 0   -> prepare:Am
+			ready Am     -> Am0.0@a
+			ok Am0.0     -> prepare:Ar
+			ready Ar     -> Ar0.0@a
+			fail Ar0.0 x -> Ar0.1@a
+			fail Ar0.1 x -> abort:repeated`},
+		"memory admits tasks, and one larger than its host runs alone": {[]scripted{{maps: alike(3, Work{Memory: 40}), reduces: alike(2, Work{Memory: 500})}}, `
+			join a 8 100 -> prepare:Am
+			ready Am     -> Am0.0@a Am1.0@a
+			ok Am0.0     -> Am2.0@a
+			ok Am1.0     ->
+			ok Am2.0     -> prepare:Ar
+			ready Ar     -> Ar0.0@a
+			ok Ar0.0     -> Ar1.0@a`},
+		"news that comes twice changes nothing": {[]scripted{{maps: sized(1, 1), reduces: sized(0)}}, `
+			join a 1 0   -> prepare:Am
+			ready Am     -> Am0.0@a
+			ready Am     ->
+			fail Am0.0 x -> Am0.1@a
+			fail Am0.0 x ->
+			ok Am0.1     -> Am1.0@a
+			ok Am0.1     ->
+			ok Am1.0     -> prepare:Ar
+			ok Am1.0     ->
+			ready Am     ->
+			ready Ar     -> Ar0.0@a
+			ready Ar     ->
+			ok Am1.0     ->
+			ok Ar0.0     -> finish:A commit`},
+		"tasks that are done take no slot": {[]scripted{{maps: []Work{{Done: true}, {}}, reduces: alike(2, Work{Done: true})}}, `
+			join a 2 0 -> prepare:Am
+			ready Am   -> Am1.0@a
+			ok Am1.0   -> prepare:Ar
+			ready Ar   -> finish:A commit`},
+		"steps share the slots, the earlier first, and wait for what they read": {
+			[]scripted{{maps: sized(1, 1)}, {maps: sized(1, 1, 1)}, {needs: []int{0, 1}, maps: sized(1)}}, `
+			join a 2 0 -> prepare:Am prepare:Bm
+			ready Bm   -> Bm0.0@a Bm1.0@a
+			ready Am   ->
+			ok Bm0.0   -> Am0.0@a
+			ok Bm1.0   -> Am1.0@a
+			ok Am0.0   -> Bm2.0@a
+			ok Am1.0   -> finish:A
+			ok Bm2.0   -> finish:B prepare:Cm
+			ready Cm   -> Cm0.0@a
+			ok Cm0.0   -> finish:C commit`},
+		"small tasks do not hold up a large one": {[]scripted{{maps: alike(1, Work{CPUs: 9})}, {maps: sized(1, 1, 1)}}, `
+			join a 2 0 -> prepare:Am prepare:Bm
+			ready Bm   -> Bm0.0@a Bm1.0@a
+			ready Am   ->
+			ok Bm0.0   ->
+			ok Bm1.0   -> Am0.0@a
+			ok Am0.0   -> finish:A Bm2.0@a`},
+		"a later step takes the room that an earlier one cannot use": {[]scripted{{maps: alike(2, Work{Memory: 60})}, {maps: alike(4, Work{Memory: 15})}}, `
+			join a 8 100 -> prepare:Am prepare:Bm
+			ready Am     -> Am0.0@a
+			ready Bm     -> Bm0.0@a Bm1.0@a
+			ok Am0.0     -> Am1.0@a
+			ok Bm0.0     -> Bm2.0@a`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			scheduler := New(test.job)
+			var graph []Step
+			for _, step := range test.steps {
+				graph = append(graph, Step{Needs: step.needs, Shuffles: step.reduces != nil})
+			}
+			scheduler := New(graph)
 			for line := range strings.Lines(strings.TrimSpace(test.script)) {
 				event, want, _ := strings.Cut(line, "->")
 				var got []string
-				for _, action := range scheduler.Step(parseEvent(t, strings.Fields(event))) {
+				for _, action := range scheduler.Handle(parseEvent(t, test.steps, strings.Fields(event))) {
 					got = append(got, showAction(action))
 				}
 				if got := strings.Join(got, " "); got != strings.TrimSpace(want) {
@@ -102,31 +161,31 @@ func TestScripts(t *testing.T) {
 	}
 }
 
-func parseEvent(t *testing.T, words []string) Event {
+func parseEvent(t *testing.T, steps []scripted, words []string) Event {
 	t.Helper()
-	number := func(text string) int {
-		n, err := strconv.Atoi(text)
-		if err != nil {
+	scan := func(text, format string, into ...any) {
+		if _, err := fmt.Sscanf(text, format, into...); err != nil {
 			t.Fatal(err)
 		}
-		return n
 	}
-	attempt := func() Attempt {
-		task, try, _ := strings.Cut(words[1][1:], ".")
-		phase := map[byte]streaming.Phase{'m': streaming.Map, 'r': streaming.Reduce}[words[1][0]]
-		return Attempt{Task{phase, number(task)}, number(try)}
+	if words[0] == "join" {
+		joined := AgentJoined{Agent: AgentID(words[1])}
+		scan(words[2]+" "+words[3], "%d %d", &joined.Slots, &joined.Memory)
+		return joined
 	}
+	var attempt Attempt
+	attempt.Step, attempt.Phase = int(words[1][0]-'A'), streaming.Phase(strings.IndexByte("mr", words[1][1]))
+	if step := steps[attempt.Step]; words[0] == "ready" {
+		return Prepared{Step: attempt.Step, Phase: attempt.Phase, Tasks: [][]Work{step.maps, step.reduces}[attempt.Phase]}
+	}
+	scan(words[1][2:], "%d.%d", &attempt.Number, &attempt.Try)
 	switch words[0] {
-	case "join":
-		return AgentJoined{Agent: AgentID(words[1]), Slots: number(words[2]), Memory: int64(number(words[3]))}
 	case "ok":
-		return Succeeded{attempt()}
+		return Succeeded{attempt}
 	case "fail":
-		return Failed{Attempt: attempt(), Cause: words[2]}
+		return Failed{Attempt: attempt, Cause: words[2]}
 	case "fatal":
-		return Failed{Attempt: attempt(), Permanent: true}
-	case "shuffled":
-		return Shuffled{}
+		return Failed{Attempt: attempt, Permanent: true}
 	}
 	t.Fatalf("unknown event %q", words)
 	return nil
@@ -135,11 +194,14 @@ func parseEvent(t *testing.T, words []string) Event {
 func showAction(action Action) string {
 	switch action := action.(type) {
 	case Start:
-		return fmt.Sprintf("%.1s%d.%d@%s", action.Attempt.Phase, action.Attempt.Number, action.Attempt.Try, action.Agent)
+		a := action.Attempt
+		return fmt.Sprintf("%c%.1s%d.%d@%s", 'A'+a.Step, a.Phase, a.Number, a.Try, action.Agent)
 	case Abort:
 		return "abort:" + map[Reason]string{Permanent: "permanent", Exhausted: "exhausted", Repeated: "repeated"}[action.Reason]
-	case Shuffle:
-		return "shuffle"
+	case Prepare:
+		return fmt.Sprintf("prepare:%c%.1s", 'A'+action.Step, action.Phase)
+	case Finish:
+		return fmt.Sprintf("finish:%c", 'A'+action.Step)
 	default:
 		return "commit"
 	}

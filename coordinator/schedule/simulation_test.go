@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -14,21 +15,31 @@ import (
 type world struct {
 	t      *testing.T
 	random *rand.Rand
-	job    Job
+	steps  []*account
 
-	agents   []AgentJoined
-	load     map[AgentID]int
-	running  []Start
-	causes   map[Task][]string
-	waiting  map[Task]bool // for a retry
-	done     map[Task]bool
-	started  [2]int // tasks, by phase
-	finished [2]int
-	lastSize int64
-	phase    streaming.Phase
-	shuffle  bool // asked for and not yet done
-	ended    bool
-	history  []Event
+	agents    []AgentJoined
+	running   []Start
+	preparing []Prepare
+	causes    map[Task][]string
+	ended     bool
+	history   []Event
+}
+
+// account is what the world knows of a step.
+type account struct {
+	Step
+	work         [2][]Work
+	asked, ended bool
+	// The rest is about the phase that was last asked for.
+	phase          streaming.Phase
+	ready          bool
+	fresh, retries []int
+	succeeded      int
+}
+
+type scale struct {
+	steps, maps, reducers, agents int
+	failureRate                   float64
 }
 
 func TestSimulation(t *testing.T) {
@@ -37,7 +48,7 @@ func TestSimulation(t *testing.T) {
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			if simulate(t, random, random.IntN(30), random.IntN(8), 1+random.IntN(4), random.Float64()*0.3) {
+			if simulate(t, random, scale{1 + random.IntN(5), random.IntN(20), random.IntN(8), 1 + random.IntN(4), random.Float64() * 0.15}) {
 				commits++
 			}
 		})
@@ -48,25 +59,41 @@ func TestSimulation(t *testing.T) {
 }
 
 func TestSimulationAtScale(t *testing.T) {
-	if !simulate(t, rand.New(rand.NewPCG(1, 0)), 50_000, 5_000, 20, 0) {
+	if !simulate(t, rand.New(rand.NewPCG(1, 0)), scale{steps: 3, maps: 30_000, reducers: 3_000, agents: 20}) {
 		t.Error("a job without failures did not commit")
 	}
 }
 
-func simulate(t *testing.T, random *rand.Rand, maps, reducers, agents int, failureRate float64) (committed bool) {
-	limits := func() Limits { return Limits{Attempts: 1 + random.IntN(5), Memory: random.Int64N(4) * 30} }
-	job := Job{MapSizes: make([]int64, maps), Reducers: reducers, Map: limits(), Reduce: limits()}
-	for number := range job.MapSizes {
-		job.MapSizes[number] = random.Int64N(10)
+func (w *world) invent(most int) []Work {
+	var kinds [2]Work // as in a join
+	for number := range kinds {
+		kinds[number] = Work{Attempts: 1 + w.random.IntN(5), Memory: w.random.Int64N(4) * 30, CPUs: w.random.IntN(4)}
 	}
-	w := &world{
-		t: t, random: random, job: job, lastSize: 10,
-		load: map[AgentID]int{}, causes: map[Task][]string{}, waiting: map[Task]bool{}, done: map[Task]bool{},
+	work := make([]Work, w.random.IntN(most+1))
+	for number := range work {
+		work[number] = kinds[w.random.IntN(2)]
+		work[number].Size, work[number].Done = w.random.Int64N(10), w.random.IntN(10) == 0
 	}
-	scheduler := New(job)
+	return work
+}
+
+func simulate(t *testing.T, random *rand.Rand, size scale) (committed bool) {
+	w := &world{t: t, random: random, causes: map[Task][]string{}}
+	var graph []Step
+	for number := range size.steps {
+		step := &account{work: [2][]Work{w.invent(size.maps), w.invent(size.reducers)}}
+		step.Shuffles = len(step.work[streaming.Reduce]) > 0
+		for earlier := range number {
+			if random.IntN(3) == 0 {
+				step.Needs = append(step.Needs, earlier)
+			}
+		}
+		w.steps, graph = append(w.steps, step), append(graph, step.Step)
+	}
+	scheduler := New(graph)
 	for !w.ended {
-		event, wantAbort := w.next(agents, failureRate)
-		actions := scheduler.Step(event)
+		event, wantAbort := w.next(size)
+		actions := scheduler.Handle(event)
 		if wantAbort != nil {
 			if len(actions) != 1 || actions[0] != *wantAbort {
 				t.Fatalf("after %+v: got %+v, want %+v", event, actions, *wantAbort)
@@ -79,110 +106,171 @@ func simulate(t *testing.T, random *rand.Rand, maps, reducers, agents int, failu
 		w.checkNothingIdles()
 	}
 	for _, start := range w.running {
-		if actions := scheduler.Step(Succeeded{start.Attempt}); len(actions) > 0 {
+		if actions := scheduler.Handle(Succeeded{start.Attempt}); len(actions) > 0 {
 			t.Fatalf("%+v came after the end", actions)
 		}
 	}
 	return w.ended
 }
 
-func (w *world) limits() Limits { return [2]Limits{w.job.Map, w.job.Reduce}[w.phase] }
-
-func (w *world) tasks() int { return [2]int{len(w.job.MapSizes), w.job.Reducers}[w.phase] }
-
 // next makes something happen, and says if it has to end the job.
-func (w *world) next(agents int, failureRate float64) (Event, *Abort) {
+func (w *world) next(size scale) (Event, *Abort) {
 	switch {
-	case len(w.agents) == 0 || len(w.agents) < agents && w.random.IntN(4) == 0:
-		joined := AgentJoined{Agent: AgentID(fmt.Sprint(len(w.agents))), Slots: 1 + w.random.IntN(4), Memory: 20 + w.random.Int64N(150)}
+	case len(w.agents) == 0 || len(w.agents) < size.agents && w.random.IntN(4) == 0:
+		joined := AgentJoined{Agent: AgentID(fmt.Sprint(len(w.agents))), Slots: 1 + w.random.IntN(6), Memory: 20 + w.random.Int64N(150)}
 		w.agents = append(w.agents, joined)
 		return joined, nil
 	case len(w.history) > 0 && w.random.IntN(10) == 0:
 		return w.history[w.random.IntN(len(w.history))], nil
-	case w.shuffle:
-		w.shuffle, w.phase = false, streaming.Reduce
-		return Shuffled{}, nil
-	case len(w.running) == 0:
-		w.t.Fatal("the job has not ended, and nothing runs")
+	case len(w.running)+len(w.preparing) == 0:
+		w.t.Fatal("the job has not ended, and nothing is under way")
 	}
-	place := w.random.IntN(len(w.running))
-	start := w.running[place]
+	place := w.random.IntN(len(w.running) + len(w.preparing))
+	if place >= len(w.running) {
+		return w.prepare(place - len(w.running)), nil
+	}
+	attempt := w.running[place].Attempt
 	w.running = slices.Delete(w.running, place, place+1)
-	w.load[start.Agent]--
-	task := start.Attempt.Task
-	if w.random.Float64() >= failureRate {
-		w.done[task] = true
-		w.finished[task.Phase]++
-		w.history = append(w.history, Succeeded{start.Attempt})
-		return Succeeded{start.Attempt}, nil
+	task, step := attempt.Task, w.steps[attempt.Step]
+	if w.random.Float64() >= size.failureRate {
+		step.succeeded++
+		w.history = append(w.history, Succeeded{attempt})
+		return Succeeded{attempt}, nil
 	}
-	failed := Failed{Attempt: start.Attempt, Cause: fmt.Sprint(w.random.IntN(2)), Permanent: w.random.IntN(30) == 0}
+	failed := Failed{Attempt: attempt, Cause: fmt.Sprint(w.random.IntN(2)), Permanent: w.random.IntN(30) == 0}
 	w.history = append(w.history, failed)
 	repeats := slices.Contains(w.causes[task], failed.Cause)
-	w.causes[task], w.waiting[task] = append(w.causes[task], failed.Cause), true
+	w.causes[task], step.retries = append(w.causes[task], failed.Cause), append(step.retries, task.Number)
 	switch {
 	case failed.Permanent:
 		return failed, &Abort{Permanent}
-	case len(w.causes[task]) == w.limits().Attempts:
+	case len(w.causes[task]) == w.workOf(task).Attempts:
 		return failed, &Abort{Exhausted}
-	case repeats && w.finished[task.Phase] == 0:
+	case repeats && step.succeeded == 0:
 		return failed, &Abort{Repeated}
 	}
 	return failed, nil
 }
 
-func (w *world) obey(action Action) {
-	allDone := w.finished[w.phase] == w.tasks()
-	last := w.phase == streaming.Reduce || w.job.Reducers == 0
-	start, isStart := action.(Start)
-	switch {
-	case w.ended || w.shuffle:
-		w.t.Fatalf("%#v came during the shuffle or after the end", action)
-	case isStart:
-		w.start(start)
-	case action == Shuffle{} && allDone && !last:
-		w.shuffle = true
-	case action == Commit{} && allDone && last:
-		w.ended = true
-	default:
-		w.t.Fatalf("%#v came with %d of %d tasks done", action, w.finished[w.phase], w.tasks())
+func (w *world) prepare(place int) Event {
+	asked := w.preparing[place]
+	w.preparing = slices.Delete(w.preparing, place, place+1)
+	step := w.steps[asked.Step]
+	work := step.work[asked.Phase]
+	for size := int64(9); size >= 0; size-- {
+		for number := range work {
+			if work[number].Size == size && !work[number].Done {
+				step.fresh = append(step.fresh, number)
+			}
+		}
 	}
+	step.ready, step.succeeded = true, len(work)-len(step.fresh)
+	w.history = append(w.history, Prepared{Step: asked.Step, Phase: asked.Phase, Tasks: work})
+	return w.history[len(w.history)-1]
+}
+
+func (w *world) workOf(task Task) Work { return w.steps[task.Step].work[task.Phase][task.Number] }
+
+func (a *account) phaseIsOver() bool {
+	return a.ready && !a.ended && a.succeeded == len(a.work[a.phase])
+}
+
+func (w *world) mayBegin(step *account) bool {
+	return !step.asked && !slices.ContainsFunc(step.Needs, func(needed int) bool { return !w.steps[needed].ended })
+}
+
+func (w *world) obey(action Action) {
+	inTurn := !w.ended
+	switch action := action.(type) {
+	case Start:
+		w.start(action)
+	case Prepare:
+		step := w.steps[action.Step]
+		if action.Phase == streaming.Map {
+			inTurn = inTurn && w.mayBegin(step)
+		} else {
+			inTurn = inTurn && step.Shuffles && step.phase == streaming.Map && step.phaseIsOver()
+		}
+		step.asked, step.ready, step.phase, w.preparing = true, false, action.Phase, append(w.preparing, action)
+	case Finish:
+		step := w.steps[action.Step]
+		inTurn = inTurn && step.phaseIsOver() && step.Shuffles == (step.phase == streaming.Reduce)
+		step.ended = true
+	default:
+		inTurn = inTurn && action == Commit{} && !slices.ContainsFunc(w.steps, func(step *account) bool { return !step.ended })
+		w.ended = true
+	}
+	if !inTurn {
+		w.t.Fatalf("%#v is out of turn", action)
+	}
+}
+
+// head returns the task that a step must start next.
+func (w *world) head(number int) (Task, bool) {
+	step := w.steps[number]
+	for _, queue := range [][]int{step.retries, step.fresh} {
+		if len(queue) > 0 {
+			return Task{number, step.phase, queue[0]}, true
+		}
+	}
+	return Task{}, false
 }
 
 func (w *world) start(start Start) {
-	task := start.Attempt.Task
+	task, step := start.Attempt.Task, w.steps[start.Attempt.Step]
 	agent := w.agents[slices.IndexFunc(w.agents, func(a AgentJoined) bool { return a.Agent == start.Agent })]
-	switch {
-	case task.Phase != w.phase || w.done[task] || start.Attempt.Try != len(w.causes[task]):
+	if head, waits := w.head(task.Step); !waits || head != task || start.Attempt.Try != len(w.causes[task]) {
 		w.t.Fatalf("%+v is out of turn", start)
-	case slices.ContainsFunc(w.running, func(other Start) bool { return other.Attempt.Task == task }):
-		w.t.Fatalf("%+v runs twice", start)
-	case !w.hasRoom(agent):
-		w.t.Fatalf("%+v overloads %+v", start, agent)
-	case start.Attempt.Try == 0 && len(w.waiting) > 0:
-		w.t.Fatalf("%+v goes before a retry", start)
 	}
-	if start.Attempt.Try == 0 {
-		w.started[task.Phase]++
-		if task.Phase == streaming.Map {
-			if w.job.MapSizes[task.Number] > w.lastSize {
-				w.t.Fatalf("%+v follows a smaller map", start)
-			}
-			w.lastSize = w.job.MapSizes[task.Number]
-		}
+	if !w.mayStart(task, agent) {
+		w.t.Fatalf("%+v overloads %+v, or is in the way of an earlier step", start, agent)
 	}
-	delete(w.waiting, task)
+	w.checkNothingWaitsBefore(task.Step)
+	if start.Attempt.Try > 0 {
+		step.retries = step.retries[1:]
+	} else {
+		step.fresh = step.fresh[1:]
+	}
 	w.running = append(w.running, start)
-	w.load[start.Agent]++
 }
 
-func (w *world) hasRoom(agent AgentJoined) bool {
-	load := w.load[agent.Agent]
-	return load == 0 || load < agent.Slots && int64(load+1)*w.limits().Memory <= agent.Memory
+// fit reports whether tasks can run on an agent beside its attempts of the steps after a given one.
+func (w *world) fit(agent AgentJoined, after int, tasks ...Task) bool {
+	for _, other := range w.running {
+		if other.Attempt.Step > after && other.Agent == agent.Agent {
+			tasks = append(tasks, other.Attempt.Task)
+		}
+	}
+	slots, memory := 0, int64(0)
+	for _, task := range tasks {
+		work := w.workOf(task)
+		slots, memory = slots+max(work.CPUs, 1), memory+work.Memory
+	}
+	return len(tasks) == 1 || slots <= agent.Slots && memory <= agent.Memory
+}
+
+func (w *world) mayStart(task Task, agent AgentJoined) bool {
+	for earlier := range task.Step {
+		if head, waits := w.head(earlier); waits && !w.fit(agent, earlier, head, task) {
+			return false
+		}
+	}
+	return w.fit(agent, math.MinInt, task)
+}
+
+func (w *world) checkNothingWaitsBefore(step int) {
+	for number := range step {
+		if head, waits := w.head(number); waits && slices.ContainsFunc(w.agents, func(a AgentJoined) bool { return w.mayStart(head, a) }) {
+			w.t.Fatalf("%+v waits while an agent has room", head)
+		}
+	}
 }
 
 func (w *world) checkNothingIdles() {
-	if (len(w.waiting) > 0 || w.started[w.phase] < w.tasks()) && slices.ContainsFunc(w.agents, w.hasRoom) {
-		w.t.Fatal("a task waits while an agent has room")
+	w.checkNothingWaitsBefore(len(w.steps))
+	for number, step := range w.steps {
+		if w.mayBegin(step) || step.phaseIsOver() {
+			w.t.Fatalf("step %d waits for nothing", number)
+		}
 	}
 }
