@@ -26,6 +26,9 @@ type FileSystem interface {
 	MkdirAll(ctx context.Context, dir string) error
 	// Rename moves a file or folder in one step. It never replaces anything.
 	Rename(ctx context.Context, from, to string) error
+	// Exchange swaps two files or folders in one step. Where that cannot be
+	// done, it changes nothing and its error matches [errors.ErrUnsupported].
+	Exchange(ctx context.Context, a, b string) error
 	// RemoveAll removes path and all beneath it. A missing path is no error.
 	RemoveAll(ctx context.Context, path string) error
 	// SyncDir makes a folder's list of names durable.

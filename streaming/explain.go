@@ -2,6 +2,7 @@ package streaming
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,8 +12,10 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"gomr/conf"
 	"gomr/dfs/chunk"
 	"gomr/streaming/frame"
+	"gomr/streaming/keys"
 	"gomr/streaming/proc"
 )
 
@@ -21,20 +24,28 @@ func is[E error](err error) bool {
 	return ok
 }
 
-// explain turns what ended an attempt into its failure.
+// explain turns what ended an attempt into its failure, if anything did.
 func (t *task) explain(err error) *Failure {
+	if err == nil {
+		return nil
+	}
 	failure, ok := errors.AsType[*Failure](err)
 	if !ok {
 		failure = &Failure{Cause: err.Error(), Permanent: !isTransient(err)}
 	}
+	if _, aboutFile := errors.AsType[*fs.PathError](err); !ok && !aboutFile && t.attempt.Phase == Map && t.step.Combine.Kind == conf.Aggregate {
+		failure.Input = t.showSplit()
+	}
 	failure.Index = t.index
 	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		if path, ok := errors.AsType[*fs.PathError](err); ok && strings.HasPrefix(path.Path, t.attempt.OutputDir) {
-			failure.Hints = []string{"The disk that is to hold " + t.showPath(t.job.Output.Path) + " is full. Free some space, or choose another -output."}
+			failure.Hints = []string{"The disk that is to hold " + t.showPath(t.step.Output.Path) + " is full. Free some space, or choose another " + t.step.words("-output.", "output.")}
 		} else {
 			failure.Hints = []string{"The scratch disk is full. Free some space, or choose a larger one with --scratch."}
 		}
+	case errors.Is(err, syscall.EFBIG):
+		failure.Hints = []string{"A file has reached the largest size that its file system or `ulimit -f` allows."}
 	case errors.Is(err, chunk.ErrCorrupt):
 		failure.Hints = []string{"Shuffle data was damaged on the scratch disk. Run the job again, perhaps with another --scratch."}
 	}
@@ -52,24 +63,50 @@ func isProgramFault(err error) bool {
 }
 
 func isBadOutput(err error) bool {
-	return is[*frame.BadStreamError](err) || is[*frame.RecordLimitError](err)
+	return is[*frame.BadStreamError](err) || is[*frame.RecordLimitError](err) || is[*keys.FieldError](err)
 }
 
-func (j *Job) programFailure(role string, command *proc.Command, err error, stderr string) *Failure {
-	name := "the " + role + " `" + command.String() + "` "
-	failure := &Failure{Cause: name + err.Error(), Stderr: stderr, Hints: command.Hints(err)}
+// words picks what to say by the step's dialect.
+func (s *Step) words(hadoop, native string) string {
+	if s.Dialect == conf.Hadoop {
+		return hadoop
+	}
+	return native
+}
+
+// nameOf returns what a message calls the command that failed, or its part that did.
+func nameOf(role Role, command *proc.Command, err error) string {
+	exit, ok := errors.AsType[*proc.ExitError](err)
+	if !ok || exit.Part == nil {
+		return fmt.Sprintf("the %s `%s` ", role, command)
+	}
+	name := "`" + exit.Part.Text + "` "
+	if exit.Part.Stages > 1 {
+		name += fmt.Sprintf("(stage %d of %d) ", exit.Part.Stage, exit.Part.Stages)
+	}
+	if role == Combiner { // else the task's phase says it
+		name = "the combiner's " + name
+	}
+	return name
+}
+
+func (s *Step) programFailure(role Role, command *proc.Command, err error, stderr string) *Failure {
+	name := nameOf(role, command, err)
+	failure := &Failure{Cause: name + err.Error(), Stderr: stderr, Hints: command.Hints(err, s.Dialect), role: role}
 	suspects := missingNames(stderr)
 	if start, ok := errors.AsType[*proc.StartError](err); ok {
 		failure.Permanent, suspects = true, []string{start.Missing}
 	}
-	if file := j.unshipped(suspects, command.Dir); file != "" {
-		failure.Hints = append(failure.Hints, file+" is here but was not shipped, and tasks run in folders of their own. Add "+shippingOption(file)+" before the other options.")
+	if file := s.unshipped(suspects, command.Dir); file != "" {
+		failure.Hints = append(failure.Hints, file+" is here but was not shipped, and tasks run in folders of their own. Add "+s.shipping(file))
 	}
-	switch {
+	switch timeout, timedOut := errors.AsType[*proc.TimeoutError](err); {
 	case isBadOutput(err):
 		failure.Cause, failure.Permanent = name+"wrote bad output: "+err.Error(), true
-	case is[*proc.TimeoutError](err):
-		failure.Hints = append(failure.Hints, "To wait longer, set -D mapreduce.task.timeout=MILLISECONDS; 0 waits for ever.")
+	case timedOut && timeout.Orphaned:
+		failure.Hints = append(failure.Hints, "Send the background process's stdout elsewhere, as with `>/dev/null &`.")
+	case timedOut:
+		failure.Hints = append(failure.Hints, "To wait longer, set "+s.words("-D mapreduce.task.timeout=MILLISECONDS", "`timeout:`")+"; 0 waits for ever.")
 	case is[*proc.UnreadError](err):
 		failure.Hints = append(failure.Hints, "A stage of a pipeline may have crashed. If it stops early on purpose, as head does, set -D gomr.unread.ok=true.")
 	}
@@ -78,7 +115,7 @@ func (j *Job) programFailure(role string, command *proc.Command, err error, stde
 
 // missingNames returns the words that may name a file in lines that say one is missing.
 func missingNames(stderr string) []string {
-	complaints := []string{"no such file", "not found", "no module named", "cannot open", "can't open", "cannot find", "can't locate", "cannot load"}
+	complaints := []string{"no such file", ": not found", "command not found", "no module named", "cannot open", "can't open", "cannot find", "can't locate", "cannot load"}
 	var names []string
 	for line := range strings.Lines(stderr) {
 		lower := strings.ToLower(line)
@@ -93,12 +130,12 @@ func missingNames(stderr string) []string {
 }
 
 // unshipped returns the first name that the starting folder holds and the task's does not.
-func (j *Job) unshipped(names []string, work string) string {
+func (s *Step) unshipped(names []string, work string) string {
 	for _, name := range names {
 		if name = filepath.Clean(strings.TrimPrefix(name, work+"/")); !filepath.IsLocal(name) {
 			continue
 		}
-		_, here := os.Stat(filepath.Join(j.Dir, name))
+		_, here := os.Stat(filepath.Join(s.Dir, name))
 		if _, there := os.Stat(filepath.Join(work, name)); here == nil && there != nil {
 			return name
 		}
@@ -106,28 +143,19 @@ func (j *Job) unshipped(names []string, work string) string {
 	return ""
 }
 
-// shippingOption returns the option that shows a file to tasks under its relative name.
-func shippingOption(name string) string {
+// shipping returns what shows a file to tasks under its relative name.
+func (s *Step) shipping(name string) string {
 	top, _, _ := strings.Cut(name, "/")
-	return "-files " + shellescape.Quote(top)
+	if len(s.Files) > 0 {
+		return s.words("it with -files, in one comma list with any others: only the first -files counts.", "it to `files:`.")
+	}
+	return s.words("-files "+shellescape.Quote(top)+" before the other options.", "it to `files:`.")
+}
+
+// showSplit names the file of the split in hand.
+func (t *task) showSplit() string {
+	return t.showPath(t.attempt.Splits[t.index-t.attempt.Index].Pieces[0].Shown())
 }
 
 // showPath shortens a path beneath the starting folder.
-func (t *task) showPath(path string) string { return strings.TrimPrefix(path, t.job.Dir+"/") }
-
-// replayCommand returns a command as it would run in the starting folder, where
-// shipped files have their own paths.
-func (t *task) replayCommand(argv []string) string {
-	argv = slices.Clone(argv)
-	for i, word := range argv {
-		for _, file := range t.job.Files {
-			if file.Unpack || filepath.Clean(word) != file.Name {
-				continue
-			}
-			if argv[i] = t.showPath(file.Path); i == 0 && !strings.Contains(argv[i], "/") {
-				argv[i] = "./" + argv[i]
-			}
-		}
-	}
-	return shellescape.QuoteCommand(argv)
-}
+func (t *task) showPath(path string) string { return strings.TrimPrefix(path, t.step.Dir+"/") }

@@ -5,7 +5,7 @@ package streaming
 type Failure struct {
 	// Index is the split or partition that was being worked on.
 	Index int
-	// Replayable is set if a program failed, so that [Narrow] may find the records at fault.
+	// Replayable is set if a program failed or a record was refused, so that [Narrow] may find the records at fault.
 	Replayable bool
 	// Cause is the first thing that went wrong: "`m.py` exited with status 1".
 	Cause string
@@ -19,6 +19,8 @@ type Failure struct {
 	Hints []string
 	// Replay, if known, is a shell command that gives the program the same input.
 	Replay string
+
+	role Role // whose program failed, if Replayable
 }
 
 func (f *Failure) Error() string { return f.Cause }

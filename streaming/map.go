@@ -10,30 +10,34 @@ import (
 )
 
 func (t *task) runMap() error {
-	if t.job.Reducers == 0 {
+	if t.step.Reducers == 0 {
 		return t.eachSplit(t.mapToPart)
 	}
-	sorted, err := t.newSorter(&t.job.Reduce, t.job.Reducers)
+	sorted, err := t.newSorter(&t.step.Reduce, t.step.Reducers)
 	if err != nil {
 		return err
 	}
 	defer sorted.Discard()
+	work := t.mapSplit
+	if t.step.Combine.Kind != conf.Absent {
+		work = t.mapAndCombine
+	}
 	err = t.eachSplit(func(split *splitReader) error {
-		if t.job.Combine.Kind != conf.Absent {
-			return t.mapAndCombine(split, sorted)
+		if t.careful() {
+			return t.allOrNothing(func(to sink) error { return work(split, to) }, sorted)
 		}
-		return t.mapSplit(split, sorted)
+		return work(split, sorted)
 	})
 	if err != nil {
 		return err
 	}
 	var size int64
 	t.result.Chunk, size, err = sorted.Commit()
+	t.result.Samples = sorted.Samples()
 	t.count(FrameworkGroup, MapOutputStoredBytes, size)
 	return err
 }
 
-// eachSplit gives each split a fresh folder, and keeps the side files of each.
 func (t *task) eachSplit(work func(*splitReader) error) error {
 	var done, total int64
 	for _, split := range t.attempt.Splits {
@@ -41,26 +45,36 @@ func (t *task) eachSplit(work func(*splitReader) error) error {
 	}
 	for i, split := range t.attempt.Splits {
 		t.index = t.attempt.Index + i
-		if err := t.freshFolder(&t.job.Map, &t.job.Combine); err != nil {
-			return err
+		progress := func(stored int64) { t.observer.Progress(min(1, float64(done+stored)/float64(max(total, 1)))) }
+		run := func() error { return t.runSplit(split, progress, work) }
+		if t.careful() {
+			once := run
+			run = func() error { return t.retrySplit(once) }
 		}
-		reader, err := t.openSplit(split)
-		if err != nil {
-			return err
-		}
-		reader.progress = func(stored int64) { t.observer.Progress(min(1, float64(done+stored)/float64(max(total, 1)))) }
-		err = work(reader)
-		stats := reader.reader.Stats()
-		if reader.close(); err != nil {
+		if err := run(); err != nil {
 			return err
 		}
 		done += split.Length()
-		t.countInput(reader.records, stats)
-		if err := t.keepSideFiles(); err != nil {
-			return err
-		}
 	}
 	return nil
+}
+
+// runSplit gives a split a fresh folder, and keeps its side files.
+func (t *task) runSplit(split input.Split, progress func(storedBytes int64), work func(*splitReader) error) error {
+	if err := t.freshFolder(&t.source.Map, &t.step.Combine); err != nil {
+		return err
+	}
+	reader, err := t.openSplit(split)
+	if err != nil {
+		return err
+	}
+	defer reader.close()
+	reader.progress = progress
+	if err := work(reader); err != nil {
+		return err
+	}
+	t.countInput(max(reader.records-t.headers(), 0), reader.reader.Stats())
+	return t.keepSideFiles()
 }
 
 func (t *task) countInput(records int64, stats input.Stats) {
@@ -77,9 +91,10 @@ func (t *task) countInput(records int64, stats input.Stats) {
 func (t *task) mapSplit(split *splitReader, to sink) (err error) {
 	var records int64
 	var source frame.Source = split
-	switch stage := &t.job.Map; stage.Kind {
+	to = t.traced(Mapper, to)
+	switch stage := &t.source.Map; stage.Kind {
 	case conf.Command:
-		records, err = t.runProgram(program{stage: stage, role: "mapper", input: split, origin: split.reader.Origin}, to)
+		records, err = t.runProgram(program{stage: stage, role: Mapper, input: split, origin: split.origin}, to)
 		if err == nil {
 			err = split.split.Check(t.ctx, t.host.Files)
 		}
@@ -90,20 +105,45 @@ func (t *task) mapSplit(split *splitReader, to sink) (err error) {
 		fallthrough
 	default:
 		records, err = t.pour(source, to)
+		err = split.blameRecord(err, records)
 	}
 	t.count(FrameworkGroup, MapOutputRecords, records)
 	return err
 }
 
 func (t *task) mapToPart(split *splitReader) error {
-	return t.writePart(func(p *part) error { return t.mapSplit(split, p) })
+	return t.writePart(func(p *part) error {
+		if !t.inputIsOutput() {
+			return t.mapSplit(split, p)
+		}
+		err := t.copyBlocks(split.nextValues, p)
+		t.count(FrameworkGroup, MapOutputRecords, split.records)
+		return err
+	})
+}
+
+// inputIsOutput says whether a map that passes records on can copy them in blocks.
+func (t *task) inputIsOutput() bool {
+	if out := t.step.Output; t.source.Map.Kind != conf.Identity || out.Format != conf.LineOutput || out.SplitBy != 0 {
+		return false
+	}
+	switch in := t.source.Input; in.Format {
+	case conf.WholeFileInput:
+		return true
+	case conf.MsgpackInput:
+		return false
+	case conf.DelimitedInput: // only a step's records are sure to end in LF
+		return !t.step.Trace && in.Step != "" && in.Delimiter == "\n"
+	default:
+		return !t.step.Trace
+	}
 }
 
 // mapAndCombine runs the combiner once over each partition of a whole split,
 // however often the sort spilled, so that memory cannot change what it is given.
-func (t *task) mapAndCombine(split *splitReader, to *sorter) error {
-	stage := &t.job.Combine
-	partitions := t.job.Reducers
+func (t *task) mapAndCombine(split *splitReader, to sink) error {
+	stage := &t.step.Combine
+	partitions := t.step.Reducers
 	if stage.Kind != conf.Command {
 		partitions = 1 // no one can tell, and equal keys still meet
 	}
@@ -119,64 +159,23 @@ func (t *task) mapAndCombine(split *splitReader, to *sorter) error {
 	if err != nil {
 		return err
 	}
+	defer func() { _ = t.host.Chunks.Remove(id) }() // or else it goes with the job's scratch
 	for _, partition := range uncombined.Partitions() {
 		if err := t.combine(id, partition, to); err != nil {
 			return err
 		}
 	}
-	return t.host.Chunks.Remove(id)
+	return nil
 }
 
-func (t *task) combine(id chunk.ID, partition int, to *sorter) error {
-	merged, err := t.openMerge([]chunk.ID{id}, partition)
+func (t *task) combine(id chunk.ID, partition int, to sink) error {
+	merged, err := t.openMerge(shuffle.Query{Chunks: []chunk.ID{id}, Partition: partition})
 	if err != nil {
 		return err
 	}
 	defer merged.close()
-	records, err := t.runSorted(program{stage: &t.job.Combine, role: "combiner"}, merged, to)
+	records, err := t.runSorted(program{stage: &t.step.Combine, role: Combiner, input: merged}, merged, t.traced(Combiner, to))
 	t.count(FrameworkGroup, CombineInputRecords, merged.Records)
 	t.count(FrameworkGroup, CombineOutputRecords, records)
 	return err
-}
-
-// sorter is a sink that frames records for the stage that will read them.
-type sorter struct {
-	*shuffle.Sorter
-	task    *task
-	encoder frame.Encoder
-	// first is set if it takes the mapper's own records.
-	first bool
-}
-
-func (t *task) newSorter(reader *conf.Stage, partitions int) (*sorter, error) {
-	s := &sorter{task: t, first: reader == &t.job.Combine || t.job.Combine.Kind == conf.Absent}
-	switch {
-	case reader.Kind == conf.Command:
-		s.encoder = frame.NewEncoder(reader.Stdin)
-	case reader == &t.job.Reduce && t.mergeIsOutput():
-		s.encoder = frame.NewTextFileEncoder(t.job.Output.Separator)
-	default:
-		s.encoder = frame.NewPairEncoder()
-	}
-	var err error
-	s.Sorter, err = shuffle.NewSorter(t.host.Chunks, t.job.Shuffle, partitions, t.shuffleLimits())
-	return s, err
-}
-
-func (s *sorter) WriteBatch(batch *frame.Batch) error {
-	if want := s.task.job.Shuffle.KeyType; batch.KeyType != want {
-		return &Failure{
-			Cause:     "type mismatch in key from map: expected " + want.String() + ", received " + batch.KeyType.String(),
-			Hints:     []string{"Set -D mapreduce.map.output.key.class to the class that was received, or give -mapper a command."},
-			Permanent: true,
-		}
-	}
-	frames, err := s.encoder.Encode(batch)
-	if err != nil {
-		return err
-	}
-	if s.first {
-		s.task.count(FrameworkGroup, MapOutputBytes, int64(len(frames.Data)))
-	}
-	return s.Add(batch, frames)
 }

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/dustin/go-humanize"
 
 	"gomr/conf"
-	"gomr/dfs/chunk"
 	"gomr/streaming/shuffle"
 )
 
@@ -25,10 +25,9 @@ var mergeBlocks = sync.Pool{New: func() any { return new([mergeBlockSize]byte) }
 // The Merger's own methods are for after the last of them.
 type merge struct {
 	*shuffle.Merger
-	task      *task
-	chunks    []chunk.ID
-	partition int
-	progress  func(share float64)
+	task     *task
+	query    shuffle.Query
+	progress func(share float64)
 
 	ahead   chan mergeBlock // nil until the first block is asked for
 	stop    chan struct{}
@@ -50,9 +49,9 @@ func (b *mergeBlock) release() {
 	}
 }
 
-func (t *task) openMerge(chunks []chunk.ID, partition int) (*merge, error) {
-	merger, err := shuffle.Merge(t.ctx, t.host.Chunks, chunks, partition, t.shuffleLimits())
-	return &merge{Merger: merger, task: t, chunks: chunks, partition: partition}, err
+func (t *task) openMerge(query shuffle.Query) (*merge, error) {
+	merger, err := shuffle.Merge(t.ctx, t.host.Chunks, query, t.shuffleLimits())
+	return &merge{Merger: merger, task: t, query: query}, err
 }
 
 func (m *merge) fillBlock() mergeBlock {
@@ -80,7 +79,7 @@ func (m *merge) nextBlock() ([]byte, error) {
 		return nil, m.current.err
 	}
 	if m.progress != nil {
-		m.progress(float64(m.current.records) / float64(m.Records))
+		m.progress(min(1, float64(m.current.records)/float64(max(m.Records, 1))))
 	}
 	return m.current.buffer[:m.current.size], nil
 }
@@ -126,21 +125,26 @@ func (m *merge) close() {
 // locate merges again, up to the last byte that a failed program read.
 func (m *merge) locate(failure *Failure, p program, consumed int64) {
 	m.close()
-	failure.Input = "partition " + humanize.Comma(int64(m.partition)) + " of the sorted map output"
+	t := m.task
+	failure.Input = "partition " + humanize.Comma(int64(t.index)) + " of the sorted map output"
+	if p.role == Combiner {
+		failure.Input = "partition " + humanize.Comma(int64(m.query.Partition)) + " of the mapper's sorted output for " + t.showSplit()
+	}
+	if m.Empty {
+		failure.Input += ", which is empty"
+		failure.Hints = append(failure.Hints, "A reducer must accept an empty input: it gets one when no key falls in its partition.")
+	}
 	stdin := p.stage.Stdin
-	if consumed == 0 || stdin.Protocol != conf.Lines && stdin.Protocol != conf.KeyLines {
+	if consumed == 0 || !slices.Contains([]conf.Protocol{conf.Lines, conf.KeyLines, conf.ValueLines}, stdin.Protocol) {
 		return
 	}
-	again, err := m.task.openMerge(m.chunks, m.partition)
+	again, err := m.task.openMerge(m.query)
 	if err != nil {
 		return
 	}
 	defer again.close()
 	if number, line, err := lineAt(again, consumed-1); err == nil {
-		if stdin.Protocol == conf.Lines {
-			line, _, _ = bytes.Cut(line, []byte(stdin.Separator))
-		}
-		failure.Input += ", at or before line " + humanize.Comma(number) + ` (key "` + string(line) + `")`
+		failure.Input += ", at or before line " + humanize.Comma(number) + ": " + string(line)
 	}
 }
 

@@ -1,6 +1,8 @@
 package streaming
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -8,20 +10,26 @@ import (
 	"path"
 	"strconv"
 
+	"gomr/conf"
+	"gomr/dfs"
+	"gomr/dfs/chunk"
 	"gomr/streaming/output"
 )
 
-// part is the output file of one split or partition.
+// part is the output of one split or partition.
 type part struct {
 	*output.Part
-	// file and size are known once the task's syncing has ended.
-	file OutputFile
-	size int64
+	// files are known once the task's syncing has ended.
+	files []OutputFile
 }
 
 // writePart has fill write the part of the split or partition in hand.
 func (t *task) writePart(fill func(*part) error) error {
-	created, err := output.Create(t.ctx, t.host.Files, t.attempt.OutputDir, t.job.Output, t.index)
+	files, scratch := t.host.Files, &chunkFiles{store: t.host.Chunks}
+	if t.step.Output.Path == "" {
+		files = scratch
+	}
+	created, err := output.Create(t.ctx, files, t.attempt.OutputDir, t.step.Output, t.index)
 	if err != nil {
 		return err
 	}
@@ -30,19 +38,63 @@ func (t *task) writePart(fill func(*part) error) error {
 		p.Discard()
 		return err
 	}
-	t.parts = append(t.parts, p)
-	t.syncing.Go(func() (err error) {
+	t.parts, p.Part = append(t.parts, p), nil
+	t.syncing.Go(func() error {
 		defer created.Discard()
-		p.file.Name, p.size, err = created.Commit()
-		p.file.Path, p.Part = path.Join(t.attempt.OutputDir, p.file.Name), nil
+		written, err := created.Commit()
+		for _, file := range written {
+			place := path.Join(t.attempt.OutputDir, file.Name)
+			if scratch.id != "" {
+				place = scratch.id.Path()
+			}
+			p.files = append(p.files, OutputFile{Path: place, Name: file.Name, Size: file.Size, Cuts: file.Cuts})
+		}
 		return err
 	})
 	return nil
 }
 
+// chunkFiles can create one file, of any name, which becomes a chunk.
+type chunkFiles struct {
+	dfs.FileSystem
+	store *chunk.Store
+	id    chunk.ID
+}
+
+func (c *chunkFiles) Create(context.Context, string) (dfs.Writer, error) {
+	w, err := c.store.Create()
+	return chunkFile{w, &c.id}, err
+}
+
+type chunkFile struct {
+	*chunk.Writer
+	id *chunk.ID
+}
+
+func (c chunkFile) Commit() (err error) {
+	*c.id, err = c.Writer.Commit()
+	return err
+}
+
+// copyBlocks adds bytes that are already framed to a part.
+func (t *task) copyBlocks(next func() ([]byte, error), to *part) error {
+	for t.ctx.Err() == nil {
+		block, err := next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := to.WriteText(block); err != nil {
+			return err
+		}
+	}
+	return t.ctx.Err()
+}
+
 // keepSideFiles copies what programs left in the side folder to the attempt's output.
 func (t *task) keepSideFiles() error {
-	if t.dirs.Side == "" {
+	if t.dirs.Side == "" || t.step.Dialect != conf.Hadoop {
 		return nil
 	}
 	return t.keepSideFolder(".")
@@ -85,12 +137,19 @@ func (t *task) keepSideFile(name string) error {
 		return err
 	}
 	defer func() { _ = from.Close() }()
-	to, err := t.host.Files.Create(t.ctx, t.addSideFile(name))
+	return t.writeFile(t.addSideFile(name), func(to io.Writer) error {
+		_, err := io.Copy(to, from)
+		return err
+	})
+}
+
+func (t *task) writeFile(path string, fill func(io.Writer) error) error {
+	to, err := t.host.Files.Create(t.ctx, path)
 	if err != nil {
 		return err
 	}
 	defer to.Discard()
-	if _, err := io.Copy(to, from); err != nil {
+	if err := fill(to); err != nil {
 		return err
 	}
 	return to.Commit()

@@ -1,6 +1,7 @@
 package streaming
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
@@ -12,7 +13,7 @@ import (
 // program is one run of a stage.
 type program struct {
 	stage *conf.Stage
-	role  string
+	role  Role
 	input programInput
 	// origin, unless nil, is the [proc.Spec.Origin] of input's blocks.
 	origin func() (fd int, offset int64, ok bool)
@@ -30,7 +31,7 @@ type programInput interface {
 
 // runProgram runs a user's command, and returns the number of records that it wrote.
 func (t *task) runProgram(p program, to sink) (int64, error) {
-	command := t.job.command(p.stage, t.dirs, t.host.Environ, t.variables())
+	command := t.step.command(p.stage, t.dirs, t.host.Environ, t.variables())
 	stderr := newReporter(t)
 	inputFailed := false
 	stdin := func() ([]byte, error) {
@@ -43,27 +44,29 @@ func (t *task) runProgram(p program, to sink) (int64, error) {
 		Stdin:      stdin,
 		Origin:     p.origin,
 		Stderr:     stderr.write,
-		Timeout:    t.job.Timeout,
-		IgnoreExit: t.job.IgnoreExit,
-		UnreadOK:   t.job.UnreadOK,
+		Timeout:    t.step.Timeout,
+		IgnoreExit: t.step.IgnoreExit,
+		UnreadOK:   t.step.UnreadOK,
 		Groups:     t.host.Groups,
 	})
 	if err != nil {
 		if isProgramFault(err) {
-			err = t.job.programFailure(p.role, &command, err, "")
+			err = t.step.programFailure(p.role, &command, err, "")
 		}
 		return 0, err
 	}
 	defer process.Close()
 
-	decoder := frame.NewDecoder(process, p.stage.Stdout, t.job.RecordLimit)
+	decoder := frame.NewDecoder(process, p.stage.Stdout, t.step.RecordLimit)
 	defer decoder.Close()
 	records, err := t.pour(decoder, to)
 	process.Close()
 	stderr.end()
 	if err != nil && !inputFailed && isProgramFault(err) {
-		failure := t.job.programFailure(p.role, &command, err, stderr.lastLines())
-		p.input.locate(failure, p, process.Consumed())
+		failure := t.step.programFailure(p.role, &command, err, stderr.lastLines())
+		if failure.Replayable = true; !t.trial {
+			p.input.locate(failure, p, process.Consumed())
+		}
 		return 0, failure
 	}
 	if !p.idle {
@@ -72,16 +75,32 @@ func (t *task) runProgram(p program, to sink) (int64, error) {
 	return records, err
 }
 
-// Check returns why one of a job's programs could not start in a fresh folder, or nil.
-func Check(job *Job, dirs Dirs, environ []string) *Failure {
-	for i, stage := range []*conf.Stage{&job.Map, &job.Combine, &job.Reduce} {
-		if stage.Kind != conf.Command {
-			continue
+// Check returns why one of a step's programs could not start in a fresh folder, or nil.
+func Check(step *Step, dirs Dirs, environ []string) *Failure {
+	check := func(role Role, stage *conf.Stage) *Failure {
+		if stage.Kind == conf.Command {
+			command := step.command(stage, dirs, environ, nil)
+			if err := command.Check(); err != nil {
+				return step.programFailure(role, &command, err, "")
+			}
 		}
-		command := job.command(stage, dirs, environ, nil)
-		if err := command.Check(); err != nil {
-			return job.programFailure([]string{"mapper", "combiner", "reducer"}[i], &command, err, "")
+		return nil
+	}
+	for i := range step.Sources {
+		if failure := check(Mapper, &step.Sources[i].Map); failure != nil {
+			return failure
 		}
 	}
-	return nil
+	return cmp.Or(check(Combiner, &step.Combine), check(Reducer, &step.Reduce))
+}
+
+// Programs returns the absolute paths of the programs and interpreters outside
+// the task's folder that a stage resolves to. It takes the step's own folder
+// for the task's, which holds the same scripts.
+func Programs(step *Step, stage *conf.Stage, environ []string) []string {
+	if stage.Kind != conf.Command {
+		return nil
+	}
+	command := step.command(stage, Dirs{Work: step.Dir}, environ, nil)
+	return command.Resolved()
 }

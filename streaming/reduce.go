@@ -1,44 +1,52 @@
 package streaming
 
 import (
-	"errors"
-	"io"
-
 	"gomr/conf"
 	"gomr/streaming/builtin"
 	"gomr/streaming/frame"
+	"gomr/streaming/keys"
+	"gomr/streaming/output"
+	"gomr/streaming/shuffle"
 )
 
 func (t *task) runReduce() error {
-	if err := t.freshFolder(&t.job.Reduce); err != nil {
+	if err := t.freshFolder(&t.step.Reduce); err != nil {
 		return err
 	}
-	merged, err := t.openMerge(t.host.MapOutputs, t.index)
+	merged, err := t.openPartition()
 	if err != nil {
 		return err
 	}
 	defer merged.close()
 	merged.progress = t.observer.Progress
+	reducer := program{stage: &t.step.Reduce, role: Reducer, input: merged, idle: merged.Empty}
+	if _, filtered := t.subsets[t.index]; filtered {
+		some := t.filterMerge(merged)
+		defer some.close()
+		reducer.input = some
+	}
 
 	var records int64
 	err = t.writePart(func(p *part) (err error) {
-		reducer := program{stage: &t.job.Reduce, role: "reducer", idle: merged.Records == 0}
 		switch {
 		case t.mergeIsOutput():
-			records, err = merged.Records, t.copyMerge(merged, p)
-		case reducer.idle:
+			if err = t.copyBlocks(merged.nextBlock, p); err == nil {
+				records = merged.RecordsRead()
+			}
+		case reducer.idle && !t.step.SkipIdleReducers:
 			_, err = t.runSorted(reducer, merged, discard{})
-		default:
-			records, err = t.runSorted(reducer, merged, p)
+		case !reducer.idle || t.step.Reducers == 1:
+			reducer.idle = false
+			records, err = t.runSorted(reducer, merged, t.traced(Reducer, p))
 		}
 		return err
 	})
-	if err != nil {
+	if err != nil || t.trial {
 		return err
 	}
 	groups := merged.Groups()
 	t.count(FrameworkGroup, ReduceInputGroups, groups.Count)
-	t.count(FrameworkGroup, ReduceInputRecords, merged.Records)
+	t.count(FrameworkGroup, ReduceInputRecords, merged.RecordsRead())
 	t.count(FrameworkGroup, ReduceShuffleBytes, merged.StoredBytes)
 	t.count(FrameworkGroup, ReduceOutputRecords, records)
 	for _, group := range groups.Heaviest {
@@ -47,37 +55,32 @@ func (t *task) runReduce() error {
 	return t.keepSideFiles()
 }
 
-// mergeIsOutput says whether the maps frame their records as the part files hold them.
-func (t *task) mergeIsOutput() bool {
-	return t.job.Reduce.Kind == conf.Identity && t.job.Output.Format == conf.TextOutput
+func (t *task) openPartition() (*merge, error) {
+	query := shuffle.Query{Chunks: t.host.Shuffled.MapOutputs, Partition: t.index}
+	if t.step.byRanges() {
+		query.Partition, query.Range = 0, shuffle.RangeOf(t.host.Shuffled.Cuts, t.index)
+	}
+	if t.step.Shuffle.Fields != nil {
+		query.GroupOf = keys.GroupOf(t.step.Shuffle)
+	}
+	return t.openMerge(query)
 }
 
-func (t *task) copyMerge(merged *merge, to *part) error {
-	for t.ctx.Err() == nil {
-		block, err := merged.nextBlock()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := to.WriteText(block); err != nil {
-			return err
-		}
-	}
-	return t.ctx.Err()
+// mergeIsOutput says whether the maps frame their records as the part files hold them.
+func (t *task) mergeIsOutput() bool {
+	return t.step.Reduce.Kind == conf.Identity && !t.step.Trace && output.NewEncoder(t.step.Output) != nil
 }
 
 // runSorted runs a combiner or a reducer, and returns the number of records that it gave.
 func (t *task) runSorted(p program, merged *merge, to sink) (records int64, err error) {
 	if p.stage.Kind == conf.Command {
-		p.input = merged
 		return t.runProgram(p, to)
 	}
 	decoder := frame.NewPairDecoder(merged)
 	defer decoder.Close()
 	var source frame.Source = decoder
 	switch {
-	case p.stage.Kind == conf.Aggregate && p.stage == &t.job.Combine:
+	case p.stage.Kind == conf.Aggregate && p.stage == &t.step.Combine:
 		source = builtin.CombineAggregates(source)
 	case p.stage.Kind == conf.Aggregate:
 		source = builtin.ReduceAggregates(source, p.stage.MaxUnique)
@@ -91,7 +94,10 @@ func (t *task) runSorted(p program, merged *merge, to sink) (records int64, err 
 
 // showKey returns a key, which may have been cut short, as text.
 func (t *task) showKey(key []byte) string {
-	text, err := frame.AppendText(nil, t.job.Shuffle.KeyType, key)
+	if t.step.Shuffle.Fields != nil {
+		return keys.Show(t.step.Shuffle, key)
+	}
+	text, err := frame.AppendText(nil, t.step.Shuffle.KeyType, key)
 	if err != nil {
 		return string(key)
 	}

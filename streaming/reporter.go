@@ -29,7 +29,7 @@ type reporter struct {
 }
 
 func newReporter(t *task) *reporter {
-	return &reporter{task: t, prefix: []byte(t.job.ReporterPrefix)}
+	return &reporter{task: t, prefix: []byte(t.step.ReporterPrefix)}
 }
 
 func (r *reporter) write(data []byte) {

@@ -30,7 +30,7 @@ func (l *listener) Stderr(lines []byte) { l.log.Write(lines) }
 
 func hear(stderr string, pieceSize int) heard {
 	l, counters := &listener{}, Counters{}
-	t := &task{job: &Job{Job: conf.Step{ReporterPrefix: "reporter:"}}, observer: l, stderr: stderrLog{observer: l}}
+	t := &task{step: &Step{Step: conf.Step{ReporterPrefix: "reporter:"}}, observer: l, stderr: stderrLog{observer: l}}
 	r := newReporter(t)
 	for piece := range slices.Chunk([]byte(stderr), pieceSize) {
 		r.write(piece)

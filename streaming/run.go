@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gomr/conf"
+	"gomr/dfs/chunk"
 	"gomr/streaming/frame"
 	"gomr/streaming/shuffle"
 )
@@ -16,14 +17,20 @@ import (
 // task is the state of one running attempt.
 type task struct {
 	ctx      context.Context
-	job      *Job
+	step     *Step
+	source   *conf.Source
 	attempt  Attempt
 	host     Host
 	observer Observer
 
-	// index and dirs belong to the split or partition in hand.
-	index int
-	dirs  Dirs
+	// index, try and dirs belong to the split or partition in hand.
+	index, try int
+	dirs       Dirs
+
+	// subsets holds, by index, the records to use where that is not all.
+	subsets map[int]subset
+	// trial is set if only success or failure is of interest.
+	trial bool
 
 	stderr stderrLog
 	result Result
@@ -36,14 +43,39 @@ const syncsAtOnce = 4
 
 // Run runs an attempt, and returns a result or a failure once all of its
 // programs have ended. It stops soon after ctx ends.
-func Run(ctx context.Context, job *Job, attempt Attempt, host Host, observer Observer) (*Result, *Failure) {
-	t := &task{ctx: ctx, job: job, attempt: attempt, host: host, observer: observer, index: attempt.Index}
+func Run(ctx context.Context, step *Step, attempt Attempt, host Host, observer Observer) (*Result, *Failure) {
+	bad := map[int][]int64{}
+	for {
+		t := newTask(ctx, step, attempt, host, observer)
+		for index, records := range bad {
+			t.subsets[index] = allBut(records)
+		}
+		failure := t.run()
+		if failure == nil {
+			failure = t.explain(t.keepBadRecords(bad))
+		}
+		if failure == nil {
+			return &t.result, nil
+		}
+		// Its files may be what filled the disk.
+		if t.removeOutput(); !t.setAside(failure, bad) {
+			return nil, failure
+		}
+	}
+}
+
+func newTask(ctx context.Context, step *Step, attempt Attempt, host Host, observer Observer) *task {
+	t := &task{ctx: ctx, step: step, attempt: attempt, host: host, observer: observer, index: attempt.Index, try: attempt.Try}
+	t.source, t.subsets = &step.Sources[attempt.Source], map[int]subset{}
 	t.stderr.observer = observer
 	t.result.Counters = Counters{}
 	t.syncing.SetLimit(syncsAtOnce)
+	return t
+}
 
+func (t *task) run() *Failure {
 	run := t.runMap
-	if attempt.Phase == Reduce {
+	if t.attempt.Phase == Reduce {
 		run = t.runReduce
 	}
 	err := run()
@@ -51,18 +83,26 @@ func Run(ctx context.Context, job *Job, attempt Attempt, host Host, observer Obs
 		err = syncErr
 	}
 	t.stderr.end()
-	if err != nil {
-		// Its files may be what filled the disk. The coordinator removes any that stay.
-		_ = host.Files.RemoveAll(context.WithoutCancel(ctx), attempt.OutputDir)
-		return nil, t.explain(err)
-	}
 	for _, p := range t.parts {
-		t.count(OutputGroup, BytesWritten, p.size)
-		if p.file.Name != "" {
-			t.result.Files = append(t.result.Files, p.file)
+		for _, file := range p.files {
+			t.count(OutputGroup, BytesWritten, file.Size)
+		}
+		t.result.Parts = append(t.result.Parts, p.files...)
+	}
+	return t.explain(err)
+}
+
+// removeOutput removes what the task wrote. Whatever stays goes with the job's staging and scratch.
+func (t *task) removeOutput() {
+	_ = t.host.Files.RemoveAll(context.WithoutCancel(t.ctx), t.attempt.OutputDir)
+	if t.result.Chunk != "" {
+		_ = t.host.Chunks.Remove(t.result.Chunk)
+	}
+	for _, file := range t.result.Parts {
+		if id, ok := chunk.IDOf(file.Path); ok {
+			_ = t.host.Chunks.Remove(id)
 		}
 	}
-	return &t.result, nil
 }
 
 func (t *task) count(group, name string, n int64) { t.result.Counters.Add(group, name, n) }
@@ -80,10 +120,10 @@ func (t *task) warn(warning string) {
 func (t *task) shuffleLimits() shuffle.Limits {
 	const otherFiles = 32
 	limits := shuffle.Limits{Memory: t.host.Memory / 4, FanIn: t.host.OpenFiles - otherFiles}
-	if size := t.job.Shuffle.BufferSize; size > 0 {
+	if size := t.step.Shuffle.BufferSize; size > 0 {
 		limits.Memory = min(limits.Memory, size)
 	}
-	if fanIn := t.job.Shuffle.FanIn; fanIn > 0 {
+	if fanIn := t.step.Shuffle.FanIn; fanIn > 0 {
 		limits.FanIn = min(limits.FanIn, fanIn)
 	}
 	return limits

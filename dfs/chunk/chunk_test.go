@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/iotest"
 )
 
 func must[T any](value T, err error) T {
@@ -115,6 +116,20 @@ func TestDiscardAndRemoveLeaveNothing(t *testing.T) {
 	}
 	if err := store.Remove("../" + ID(filepath.Base(dir))); err == nil {
 		t.Error("an id named a path outside the store")
+	}
+}
+
+func TestMountShowsChunksAsFiles(t *testing.T) {
+	store := must(OpenStore(t.TempDir(), 0))
+	data := randomBytes(rand.New(rand.NewPCG(3, 3)), 2*blockSize+5)
+	id := put(store, data, len(data))
+	f := must(Mount(nil, store).Open(t.Context(), id.Path()))
+	defer func() { _ = f.Close() }()
+	if err := errors.Join(store.Verify(id), iotest.TestReader(io.NewSectionReader(f, 0, must(f.Stat()).Size), data)); err != nil {
+		t.Error(err)
+	}
+	if n, err := f.ReadAt(make([]byte, 10), int64(len(data))-4); n != 4 || !errors.Is(err, io.EOF) {
+		t.Errorf("a read across the end gave %d, %v", n, err)
 	}
 }
 

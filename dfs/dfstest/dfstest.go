@@ -33,6 +33,7 @@ func Run(t *testing.T, setUp func(t *testing.T) (files dfs.FileSystem, dir strin
 		{"Rename", fixture.rename},
 		{"RenameNeverReplaces", fixture.renameNeverReplaces},
 		{"RenameRace", fixture.renameRace},
+		{"Exchange", fixture.exchange},
 		{"RemoveAll", fixture.removeAll},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -274,4 +275,17 @@ func (f fixture) removeAll() {
 		f.wantAbsent(name)
 	}
 	f.wantContent("tree2/kept", "tree2/kept")
+}
+
+func (f fixture) exchange() {
+	f.write("a/part", "first")
+	f.write("b/part", "second")
+	if err := f.files.Exchange(f.Context(), f.path("a"), f.path("b")); errors.Is(err, errors.ErrUnsupported) {
+		f.wantContent("a/part", "first")
+		f.wantContent("b/part", "second")
+		return
+	}
+	f.wantContent("a/part", "second")
+	f.wantContent("b/part", "first")
+	f.wantError("Exchange", f.files.Exchange(f.Context(), f.path("a"), f.path("c")), fs.ErrNotExist, "c")
 }

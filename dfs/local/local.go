@@ -85,6 +85,14 @@ func (FileSystem) Rename(_ context.Context, from, to string) error {
 	return nil
 }
 
+// Exchange implements [dfs.FileSystem].
+func (FileSystem) Exchange(_ context.Context, a, b string) error {
+	if err := exchange(a, b); err != nil {
+		return &os.LinkError{Op: "exchange", Old: a, New: b, Err: err}
+	}
+	return nil
+}
+
 // RemoveAll implements [dfs.FileSystem].
 func (FileSystem) RemoveAll(_ context.Context, path string) error {
 	return os.RemoveAll(path)

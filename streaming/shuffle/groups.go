@@ -27,6 +27,8 @@ type Group struct {
 
 type groupCounter struct {
 	Groups
+	groupOf func(key []byte) []byte
+	group   []byte // the current one, if there is a groupOf
 	records int64
 	current Group
 	// heavy is set once current has passed bar, and so has had its key copied.
@@ -35,6 +37,16 @@ type groupCounter struct {
 }
 
 func (c *groupCounter) count(it *item, newKey bool) {
+	key := it.sortKey[it.rank:]
+	if c.groupOf != nil {
+		if newKey {
+			group := c.groupOf(key)
+			if newKey = c.Count == 0 || !bytes.Equal(group, c.group); newKey {
+				c.group = append(c.group[:0], group...)
+			}
+		}
+		key = c.group
+	}
 	if newKey {
 		if c.heavy {
 			c.Heaviest, c.heavy = c.withCurrent(), false
@@ -48,7 +60,6 @@ func (c *groupCounter) count(it *item, newKey bool) {
 	n := int64(it.records) * int64(it.repeat)
 	c.records += n
 	if c.current.Records += n; c.current.Records-1 > c.bar && !c.heavy {
-		key := it.sortKey[it.rank:]
 		c.current.Key, c.heavy = bytes.Clone(key[:min(len(key), ShownKeySize)]), true
 	}
 }

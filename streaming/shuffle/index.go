@@ -11,7 +11,7 @@ import (
 
 // A map's chunk is its runs, then an index of little-endian 64-bit words:
 //
-//	offset, length, records and largest item of each run, by partition and then by age
+//	offset, length, records, largest item and length of fences of each run, by partition and then by age
 //	for each partition and one more, the offset at which its list of runs starts
 //	the number of partitions, and formatVersion
 //
@@ -19,7 +19,7 @@ import (
 const (
 	formatVersion = 1
 	wordSize      = 8
-	wordsPerRun   = 4
+	wordsPerRun   = 5
 )
 
 type partitionRun struct {
@@ -38,7 +38,7 @@ func writeIndex(w *runWriter, runs []partitionRun, partitions int) {
 	slices.SortStableFunc(runs, func(a, b partitionRun) int { return cmp.Compare(a.partition, b.partition) })
 	start := w.endRun().offset
 	for _, r := range runs {
-		put(r.offset, r.length, r.records, r.largestItem)
+		put(r.offset, r.length, r.records, r.largestItem, r.fencesLength)
 	}
 	before := 0
 	for partition := range partitions + 1 {
@@ -50,8 +50,9 @@ func writeIndex(w *runWriter, runs []partitionRun, partitions int) {
 	put(int64(partitions), formatVersion)
 }
 
-// readIndex returns a chunk's runs of one partition, oldest first.
-func readIndex(store *chunk.Store, id chunk.ID, partition int) ([]run, error) {
+// readIndex returns a chunk's runs of one partition, oldest first, narrowed
+// to keys unless that is nil.
+func readIndex(store *chunk.Store, id chunk.ID, partition int, keys *Range) ([]run, error) {
 	c, err := store.Open(id)
 	if err != nil {
 		return nil, err
@@ -78,7 +79,13 @@ func readIndex(store *chunk.Store, id chunk.ID, partition int) ([]run, error) {
 	}
 	var runs []run
 	for ; len(words) >= wordsPerRun; words = words[wordsPerRun:] {
-		runs = append(runs, run{chunk: id, offset: words[0], length: words[1], records: words[2], largestItem: words[3]})
+		r := run{chunk: id, offset: words[0], length: words[1], records: words[2], largestItem: words[3], fencesLength: words[4]}
+		if keys != nil {
+			if r, err = narrow(c, r, keys); err != nil {
+				return nil, err
+			}
+		}
+		runs = append(runs, r)
 	}
 	return runs, nil
 }

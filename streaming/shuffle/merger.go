@@ -1,15 +1,22 @@
 package shuffle
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"io"
 
 	"gomr/dfs/chunk"
 )
 
 // Merger is one partition's frames in order of key, then of chunk, then of arrival.
 type Merger struct {
-	// Records and StoredBytes measure the whole partition.
+	// Records and StoredBytes measure the whole partition; roughly, for a Range.
 	Records, StoredBytes int64
+	// Empty is set if the partition has no record.
+	Empty bool
+
+	keys Range
 
 	passes passes
 	tree   *tree
@@ -20,12 +27,26 @@ type Merger struct {
 	repeat  int    // copies still to come after pending
 }
 
-// Merge opens a partition of chunks that Sorters wrote.
-func Merge(ctx context.Context, store *chunk.Store, chunks []chunk.ID, partition int, limits Limits) (*Merger, error) {
-	m := &Merger{}
+// Query names the records to merge.
+type Query struct {
+	// Chunks were written by Sorters.
+	Chunks    []chunk.ID
+	Partition int
+	// Range, unless nil, keeps only some keys.
+	Range *Range
+	// GroupOf, unless nil, gives the start of a key by which [Groups] are counted.
+	GroupOf func(key []byte) []byte
+}
+
+// Merge starts a merge.
+func Merge(ctx context.Context, store *chunk.Store, query Query, limits Limits) (*Merger, error) {
+	m := &Merger{groups: groupCounter{groupOf: query.GroupOf}}
+	if query.Range != nil {
+		m.keys = *query.Range
+	}
 	var runs []run
-	for _, id := range chunks {
-		more, err := readIndex(store, id, partition)
+	for _, id := range query.Chunks {
+		more, err := readIndex(store, id, query.Partition, query.Range)
 		if err != nil {
 			return nil, err
 		}
@@ -43,11 +64,30 @@ func Merge(ctx context.Context, store *chunk.Store, chunks []chunk.ID, partition
 	if runs, err = m.passes.reduce(ctx, runs); err == nil {
 		m.tree, err = m.passes.openRuns(runs)
 	}
+	if err == nil {
+		err = m.seekFirst()
+	}
 	if err != nil {
 		m.Close()
 		return nil, err
 	}
 	return m, nil
+}
+
+// seekFirst passes what precedes the range, and leaves the tree before its first item.
+func (m *Merger) seekFirst() error {
+	for {
+		it, _, err := m.tree.next()
+		if m.Empty = errors.Is(err, io.EOF); m.Empty {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if bytes.Compare(it.sortKey, m.keys.Low) >= 0 {
+			m.tree.primed, m.Empty = true, m.keys.endsBefore(it.sortKey)
+			return nil
+		}
+	}
 }
 
 // Read fills p, unless the stream ends or fails first.
@@ -62,6 +102,10 @@ func (m *Merger) Read(p []byte) (int, error) {
 		it, newKey, err := m.tree.next()
 		if err != nil {
 			return n, err
+		}
+		if m.keys.endsBefore(it.sortKey) {
+			m.tree.winner = exhausted
+			return n, io.EOF
 		}
 		m.groups.count(it, newKey)
 		if it.repeat == 1 && len(it.frames) < len(p)-n {

@@ -118,6 +118,7 @@ func (p *passes) openRuns(runs []run) (*tree, error) {
 			p.open = append(p.open, c)
 		}
 		reader := &t.runs[i]
+		reader.keys = r.firstKey
 		if reader.from, err = c.Range(r.offset, r.length); err != nil {
 			return nil, err
 		}

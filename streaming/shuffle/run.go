@@ -51,15 +51,20 @@ type run struct {
 	offset, length int64
 	records        int64
 	largestItem    int64 // in bytes, with its whole sort key
+	fencesLength   int64
+	// firstKey is the first item's sort key, if the run starts at a fence.
+	firstKey []byte
 }
 
 // runWriter writes runs one after another into a chunk. Its first error sticks.
 type runWriter struct {
-	to      *chunk.Writer
-	buffer  []byte
-	flushed int64
-	current run
-	err     error
+	to        *chunk.Writer
+	buffer    []byte
+	flushed   int64
+	current   run
+	fences    []byte // of current
+	lastFence int64
+	err       error
 }
 
 // add appends an item, given the sort key of the one before it in the run.
@@ -118,11 +123,14 @@ func (w *runWriter) flush() {
 	w.buffer = w.buffer[:0]
 }
 
+func (w *runWriter) size() int64 { return w.flushed + int64(len(w.buffer)) }
+
 // endRun returns the items added since the last call, as a run that lacks its chunk.
 func (w *runWriter) endRun() run {
-	ended, end := w.current, w.flushed+int64(len(w.buffer))
-	ended.length = end - ended.offset
-	w.current = run{offset: end}
+	ended := w.current
+	ended.length, ended.fencesLength = w.size()-ended.offset, int64(len(w.fences))
+	w.write(w.fences)
+	w.current, w.fences, w.lastFence = run{offset: w.size()}, w.fences[:0], 0
 	return ended
 }
 

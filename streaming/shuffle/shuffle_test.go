@@ -125,7 +125,7 @@ func checkStableSort(t *testing.T, rng *rand.Rand, shape func(*rand.Rand) string
 		want := byPartition[partition]
 		slices.SortStableFunc(want, func(a, b record) int { return cmp.Compare(sortKeys[a.key], sortKeys[b.key]) })
 
-		merger := must(Merge(t.Context(), store, chunks, partition, Limits{Memory: minArena, FanIn: 2 + rng.IntN(8)}))
+		merger := must(Merge(t.Context(), store, Query{Chunks: chunks, Partition: partition}, Limits{Memory: minArena, FanIn: 2 + rng.IntN(8)}))
 		var got bytes.Buffer
 		must(io.CopyBuffer(struct{ io.Writer }{&got}, merger, make([]byte, 1+rng.IntN(5000))))
 		merger.Close()
@@ -157,11 +157,74 @@ func checkGroups(t *testing.T, merger *Merger, sorted []record) {
 	}
 }
 
+// sortByRanges returns the frames of each of some ranges.
+func sortByRanges(t *testing.T, maps [][]record, encoder frame.Encoder, partitions int, limits Limits) (parts []string) {
+	t.Helper()
+	store := must(chunk.OpenStore(t.TempDir(), 1<<30))
+	var query Query
+	var samples []Samples
+	for _, records := range maps {
+		sorter := must(NewSorter(store, conf.Shuffle{}, 1, limits))
+		sorter.ByRanges(128, nil)
+		for some := range slices.Chunk(records, 100*limits.FanIn) {
+			batch := batchOf(some)
+			if err := sorter.Add(batch, must(encoder.Encode(batch))); err != nil {
+				t.Fatal(err)
+			}
+		}
+		id, _, err := sorter.Commit()
+		query.Chunks, samples = append(query.Chunks, must(id, err)), append(samples, sorter.Samples())
+	}
+	cuts := ChooseCuts(samples, partitions)
+	for partition := range partitions {
+		query.Range = RangeOf(cuts, partition)
+		merger := must(Merge(t.Context(), store, query, limits))
+		part := string(must(io.ReadAll(merger)))
+		if merger.Close(); merger.Empty != (part == "") {
+			t.Errorf("a partition of %d bytes has Empty %v", len(part), merger.Empty)
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+func TestRangesAreInTotalOrderWhateverTheLimits(t *testing.T) {
+	for name, shape := range keyShapes {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rng := rand.New(rand.NewPCG(7, uint64(len(name))))
+			encoder := frame.NewEncoder(conf.Framing{Protocol: []conf.Protocol{conf.Lines, conf.RawBytes}[len(name)%2], Separator: "\t"})
+			maps := [][]record{make([]record, 40_000), nil, make([]record, 9_000)}
+			for _, records := range maps {
+				for i := range records {
+					records[i] = record{shape(rng), fmt.Sprint(i)}
+				}
+			}
+			all := slices.Concat(maps...)
+			slices.SortStableFunc(all, func(a, b record) int { return cmp.Compare(a.key, b.key) })
+			want := string(must(encoder.Encode(batchOf(all))).Data)
+
+			parts := sortByRanges(t, maps, encoder, 5, Limits{Memory: minArena, FanIn: 2})
+			if strings.Join(parts, "") != want {
+				t.Error("the parts together are not the stable sort")
+			}
+			if !slices.Equal(parts, sortByRanges(t, maps, encoder, 5, Limits{Memory: maxArena, FanIn: 17})) {
+				t.Error("the limits changed the parts")
+			}
+			for _, part := range parts {
+				if share := float64(len(part)) / float64(len(want)); name == "unique" && (share < 0.12 || share > 0.28) {
+					t.Errorf("a fifth of the keys has %.2f of the bytes", share)
+				}
+			}
+		})
+	}
+}
+
 func TestEqualRecordsTakeNoRoom(t *testing.T) {
 	store := must(chunk.OpenStore(t.TempDir(), 1<<30))
 	encoder := frame.NewEncoder(conf.Framing{Separator: "\t"})
 	id := sortInto(store, conf.Shuffle{}, 1, encoder, slices.Repeat([]record{{"the", "1"}}, 1_000_000))
-	merger := must(Merge(t.Context(), store, []chunk.ID{id}, 0, Limits{}))
+	merger := must(Merge(t.Context(), store, Query{Chunks: []chunk.ID{id}}, Limits{}))
 	defer merger.Close()
 	if got := must(io.ReadAll(merger)); string(got) != strings.Repeat("the\t1\n", 1_000_000) || merger.StoredBytes > 20 {
 		t.Errorf("got %d bytes from %d stored", len(got), merger.StoredBytes)

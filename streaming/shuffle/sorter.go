@@ -21,7 +21,8 @@ type Sorter struct {
 	partitions  int
 	writer      runWriter
 	runs        []partitionRun
-	gathered    []byte // scratch for the frames of one item
+	sampler     *sampler // nil unless the chunk is to be read by ranges
+	gathered    []byte   // scratch for the frames of one item
 }
 
 // NewSorter starts a chunk in store.
@@ -46,10 +47,28 @@ func NewSorter(store *chunk.Store, shuffle conf.Shuffle, partitions int, limits 
 	return s, nil
 }
 
+// ByRanges readies a new Sorter of one partition to be read by ranges of plain
+// keys: it fences its runs, and takes at least so many Samples if it has the bytes.
+// Unless groupOf is nil, it gives the start of a key that no cut may fall within.
+func (s *Sorter) ByRanges(samples int, groupOf func(key []byte) []byte) {
+	s.sampler = &sampler{Samples: Samples{Stride: 1}, most: 2 * samples, groupOf: groupOf}
+}
+
+// Samples returns what [Sorter.ByRanges] asked for, if anything.
+func (s *Sorter) Samples() Samples {
+	if s.sampler == nil {
+		return Samples{}
+	}
+	return s.sampler.Samples
+}
+
 // Add takes a batch's records, with the frames that a merge is to give for them.
 // All of one Sorter's frames come from one encoder and one type of key.
 func (s *Sorter) Add(batch *frame.Batch, frames *frame.Frames) error {
 	s.buffer.keyApart = !frames.KeyFirst
+	if s.sampler != nil {
+		s.sampler.add(batch, frames)
+	}
 	for i := 0; i < len(batch.Pairs); {
 		if i = s.buffer.addBatch(batch, frames, i); i == len(batch.Pairs) {
 			break
@@ -130,6 +149,9 @@ func (s *Sorter) writeRun(partition int, entries []entry) {
 		it.sortKey, it.rank = b.memory[e.start:e.start+e.length], int(b.node(at).rank)
 		for ; at != 0; previous = it.sortKey {
 			at = s.gather(&it, at)
+			if s.sampler != nil {
+				s.writer.fence(it.sortKey)
+			}
 			s.writer.add(&it, previous)
 		}
 	}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"gomr/agent"
+	"gomr/conf"
+	"gomr/coordinator/kept"
+	"gomr/coordinator/record"
+	"gomr/streaming"
+)
+
+const debugUsage = `Usage: gomr debug [ID]
+
+Runs the task that ended a job of gomr run again, on ever smaller parts of its input, and
+shows the records that break it, with a shell command that does so too. ID is a number
+from gomr job list; by default it is the latest job that failed. Scripts are taken as
+they are now, so it also shows whether a mend works.
+`
+
+// runDebug narrows a job's failure to the records that cause it.
+func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
+		return answer(stdout, stderr, debugUsage)
+	}
+	settings, job, err := findFailedJob(args)
+	if err != nil {
+		say(stderr, describeError(err))
+		return exitUsage
+	}
+	failed, err := kept.OpenFailed(job.Status.Scratch, job.ID)
+	if err != nil {
+		say(stderr, describeError(fmt.Errorf("job %s cannot be replayed: %w", job.Number, err)))
+		return exitUsage
+	}
+	defer func() { _ = failed.Close() }()
+	title := fmt.Sprintf("%s%s %d", stepPrefix(failed.Step.Name), failed.Attempt.Phase, failed.Failure.Index)
+	if !failed.Failure.Replayable {
+		say(stderr, describeError(fmt.Errorf("%s of job %s did not fail on a record that can be singled out: %s", title, job.Number, failed.Failure.Cause)))
+		return exitFailed
+	}
+
+	say(stderr, fmt.Sprintf("Replaying %s of job %s.\n", escape(title), job.Number))
+	replay := agent.Replay{
+		Step: failed.Step, Attempt: failed.Attempt, Shuffled: failed.Shuffled,
+		Index: failed.Failure.Index, ChunkDir: failed.ChunkDir, Dir: failed.DebugDir,
+	}
+	told := time.Now()
+	finding, err := replay.Narrow(ctx, settings, func(runs int) {
+		if time.Since(told) > linePeriod {
+			told = time.Now()
+			say(stderr, fmt.Sprintf("run %d\n", runs))
+		}
+	})
+	switch {
+	case ctx.Err() != nil:
+		say(stderr, "Interrupted.\n")
+		return exitInterrupted
+	case err != nil:
+		say(stderr, describeError(err))
+		return exitFailed
+	}
+	return answer(stdout, stderr, describeFinding(title, finding, replay.InputPath()))
+}
+
+func findFailedJob(args []string) (conf.Settings, *record.Info, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return conf.Settings{}, nil, err
+	}
+	settings, args, err := conf.ParseSettings(args, dir, os.Environ())
+	switch {
+	case err != nil:
+		return settings, nil, err
+	case len(args) > 1 || len(args) == 1 && strings.HasPrefix(args[0], "-"):
+		return settings, nil, errors.New("gomr debug takes one job's number, or nothing for the latest that failed")
+	case len(args) == 1:
+		job, err := record.Find(settings.Home, args[0])
+		if err == nil && job.State != record.Failed {
+			err = fmt.Errorf("job %s did not fail: its state is %s", job.Number, job.State)
+		}
+		return settings, job, err
+	}
+	jobs, err := record.List(settings.Home)
+	if at := slices.IndexFunc(jobs, func(job record.Info) bool { return job.State == record.Failed }); at >= 0 {
+		return settings, &jobs[at], nil
+	}
+	return settings, nil, errors.Join(err, errors.New("no recent job has failed"))
+}
+
+func describeFinding(title string, finding *streaming.Finding, inputPath string) string {
+	var p page
+	all, runs := count(finding.Records, "record"), count(finding.Runs, "run")
+	switch {
+	case finding.Failure == nil:
+		p.line(fmt.Sprintf("%s now gets through all %s. Run the job again with --resume.", escape(title), all))
+		return p.String()
+	case finding.Smallest == 0:
+		p.line(fmt.Sprintf("%s fails even with no input, so no record is to blame (%s).", escape(title), runs))
+	case finding.Smallest == 1:
+		p.line(fmt.Sprintf("%s fails on 1 of its %s, found in %s.", escape(title), all, runs))
+	default:
+		p.line(fmt.Sprintf("%s fails on %s together, of its %s, found in %s.", escape(title), count(finding.Smallest, "record"), all, runs))
+	}
+	if others := finding.Smallest - int64(len(finding.Culprits)); others > 0 {
+		p.row("input", "the first "+count(others, "record")+", and then")
+	}
+	for _, culprit := range finding.Culprits {
+		p.row("input", escape(culprit.Place))
+		p.row("record", escape(culprit.Text))
+	}
+	p.row("cause", escape(finding.Failure.Cause))
+	explain(&p, finding.Failure)
+	if finding.Command != "" {
+		p.line("To see it fail:")
+		p.line("  " + escapeCommand(fmt.Sprintf("(cd %s && %s <%s)", shellescape.Quote(finding.Dir), finding.Command, shellescape.Quote(inputPath))))
+	}
+	return p.String()
+}

@@ -1,0 +1,168 @@
+package streaming
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path"
+
+	"gomr/conf"
+	"gomr/streaming/frame"
+)
+
+// replay runs one split or partition of an attempt again and again, on subsets
+// of its records, and keeps nothing of what it writes.
+type replay struct {
+	ctx     context.Context
+	step    Step
+	attempt Attempt
+	host    Host
+
+	runs int
+	// onRun, unless nil, is called before each.
+	onRun func(runs int)
+	// failure is the latest of the program's own, and err is anything else
+	// that went wrong, which ends the replay.
+	failure *Failure
+	err     error
+}
+
+func newReplay(ctx context.Context, step *Step, attempt Attempt, index int, host Host) *replay {
+	r := &replay{ctx: ctx, step: *step, attempt: attempt, host: host}
+	r.step.Trace, r.step.Output.Format, r.step.Output.SplitBy = false, conf.NoOutput, 0
+	if attempt.Phase == Map {
+		r.attempt.Splits = attempt.Splits[index-attempt.Index:][:1]
+	}
+	r.attempt.Index, r.attempt.OutputDir = index, path.Join(attempt.OutputDir, "replay")
+	return r
+}
+
+type unobserved struct{}
+
+func (unobserved) Progress(float64) {}
+func (unobserved) Status(string)    {}
+func (unobserved) Stderr([]byte)    {}
+
+func (r *replay) task(records subset) *task {
+	t := newTask(r.ctx, &r.step, r.attempt, r.host, unobserved{})
+	t.trial, t.subsets = true, map[int]subset{t.index: records}
+	return t
+}
+
+func (r *replay) fails(records subset) bool {
+	if r.err != nil {
+		return false
+	}
+	if r.runs++; r.onRun != nil {
+		r.onRun(r.runs)
+	}
+	t := r.task(records)
+	failure := t.run()
+	t.removeOutput()
+	if failure != nil && failure.Replayable && r.ctx.Err() == nil {
+		r.failure = failure
+		return true
+	} else if failure != nil {
+		r.err = failure
+	}
+	return false
+}
+
+// failsWithNothing says whether the program fails as it last did when it has no input.
+func (r *replay) failsWithNothing() bool {
+	last := r.failure
+	defer func() { r.failure = last }()
+	return r.fails(subset{}) && r.failure.Cause == last.Cause && r.failure.Stderr == last.Stderr
+}
+
+// read passes some records to each, as the program would read them.
+func (r *replay) read(records subset, each func(*frame.Frames) error) error {
+	in, err := r.task(records).openRecords()
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	for r.ctx.Err() == nil {
+		frames, err := in.nextFrames()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := each(frames); err != nil {
+			return err
+		}
+	}
+	return r.ctx.Err()
+}
+
+func (r *replay) write(records subset, to io.Writer) (count int64, err error) {
+	err = r.read(records, func(frames *frame.Frames) error {
+		count += int64(len(frames.Ends))
+		_, err := to.Write(frames.Data)
+		return err
+	})
+	return count, err
+}
+
+// count returns how many records there are to choose from.
+func (r *replay) count() (int64, error) {
+	count, err := r.write(subset{everything}, io.Discard)
+	return max(count-r.task(nil).headers(), 0), err
+}
+
+// records is a program's input, record by record.
+type records interface {
+	nextFrames() (*frame.Frames, error)
+	close()
+}
+
+func (t *task) openRecords() (records, error) {
+	if t.attempt.Phase == Map {
+		return t.openSplit(t.attempt.Splits[0])
+	}
+	merged, err := t.openPartition()
+	if err != nil {
+		return nil, err
+	}
+	return t.filterMerge(merged), nil
+}
+
+// filteredMerge is a subset of what a reducer reads.
+type filteredMerge struct {
+	*merge
+	decoder *frame.Decoder
+	filter  filter
+	encoder frame.Encoder
+}
+
+func (t *task) filterMerge(merged *merge) *filteredMerge {
+	framing := t.step.Reduce.Stdin
+	if framing.Protocol == conf.Lines || framing.Protocol == conf.KeyLines {
+		framing.Protocol = conf.ValueLines
+	}
+	// A frame is longer than its record by a separator or a few lengths.
+	decoder := frame.NewDecoder(merged, framing, t.step.RecordLimit+len(framing.Separator)+16)
+	return &filteredMerge{merged, decoder, filter{source: decoder, keep: t.subsets[t.index]}, frame.NewEncoder(framing)}
+}
+
+func (f *filteredMerge) nextFrames() (*frame.Frames, error) {
+	batch, err := f.filter.Next()
+	if err != nil {
+		return nil, err
+	}
+	return f.encoder.Encode(batch)
+}
+
+func (f *filteredMerge) nextBlock() ([]byte, error) {
+	frames, err := f.nextFrames()
+	if err != nil {
+		return nil, err
+	}
+	return frames.Data, nil
+}
+
+func (f *filteredMerge) close() {
+	f.decoder.Close()
+	f.merge.close()
+}

@@ -1,0 +1,88 @@
+package streaming
+
+import (
+	"gomr/conf"
+	"gomr/streaming/frame"
+	"gomr/streaming/keys"
+	"gomr/streaming/output"
+	"gomr/streaming/shuffle"
+)
+
+// sorter is a sink that frames records for the stage that will read them.
+type sorter struct {
+	*shuffle.Sorter
+	task     *task
+	encoder  frame.Encoder
+	selector *keys.Selector // nil if records bring their own keys
+	// first is set if it takes the mapper's own records.
+	first bool
+}
+
+func (t *task) newSorter(reader *conf.Stage, partitions int) (*sorter, error) {
+	step := t.step
+	s := &sorter{task: t, first: reader == &step.Combine || step.Combine.Kind == conf.Absent}
+	switch {
+	case reader.Kind == conf.Command:
+		s.encoder = frame.NewEncoder(reader.Stdin)
+	case reader == &step.Reduce && t.mergeIsOutput():
+		s.encoder = output.NewEncoder(step.Output)
+	default:
+		s.encoder = frame.NewPairEncoder()
+	}
+	if step.Shuffle.Fields != nil {
+		s.selector = keys.NewSelector(step.Shuffle, t.attempt.Source, step.Reducers)
+	}
+	if step.byRanges() {
+		partitions = 1 // the cuts are chosen when all maps are done
+	}
+	var err error
+	if s.Sorter, err = shuffle.NewSorter(t.host.Chunks, step.Shuffle, partitions, t.shuffleLimits()); err != nil {
+		return nil, err
+	}
+	if step.byRanges() && reader == &step.Reduce {
+		const leastSamples, samplesPerReducer = 128, 64
+		share := samplesPerReducer * step.Reducers * len(t.attempt.Splits) / max(step.Splits, 1)
+		s.ByRanges(max(leastSamples, share), step.cutBetween())
+	}
+	return s, nil
+}
+
+func (s *Step) byRanges() bool { return s.Shuffle.Partitioner == conf.Ranges && s.Reducers > 1 }
+
+// cutBetween returns what gives the start of a key that stays within one range,
+// or nil if that is all of it.
+func (s *Step) cutBetween() func(key []byte) []byte {
+	if fields := s.Shuffle.Fields; len(fields.GroupBy) == 0 && !fields.WholeKey {
+		return nil
+	}
+	return keys.GroupOf(s.Shuffle)
+}
+
+// ChooseCuts returns [Shuffled.Cuts] for the Samples of a step's winning maps.
+func ChooseCuts(samples []shuffle.Samples, reducers int) [][]byte {
+	return shuffle.ChooseCuts(samples, reducers)
+}
+
+func (s *sorter) WriteBatch(batch *frame.Batch) error {
+	encoded, err := s.encoder.Encode(batch)
+	if err != nil {
+		return err
+	}
+	frames := *encoded
+	if s.first {
+		s.task.count(FrameworkGroup, MapOutputBytes, int64(len(frames.Data)))
+	}
+	if s.selector != nil {
+		if batch, err = s.selector.Select(batch); err != nil {
+			return err
+		}
+		frames.KeyFirst = frames.KeyFirst && s.selector.KeyFirst()
+	} else if want := s.task.step.Shuffle.KeyType; batch.KeyType != want {
+		return &Failure{
+			Cause:     "type mismatch in key from map: expected " + want.String() + ", received " + batch.KeyType.String(),
+			Hints:     []string{"Set -D mapreduce.map.output.key.class to the class that was received, or give -mapper a command."},
+			Permanent: true,
+		}
+	}
+	return s.Add(batch, &frames)
+}
