@@ -6,6 +6,7 @@
 //	jobs/ID/NAME.log   the stderr of each attempt that wrote any
 //	running/ID         locked while the job runs; found unlocked, the job was killed
 //	large/ID           marks a record whose logs are large
+//	count              the latest job's number, locked while the next is taken
 //
 // An id begins with the time, so the names alone tell [Sweep] which few records
 // it has to open. Nothing is synced, and a job's result never depends on its record.
@@ -15,14 +16,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gomr/conf"
 )
 
 const (
@@ -31,7 +37,12 @@ const (
 	jobsDir    = "jobs"
 	runningDir = "running"
 	largeDir   = "large"
+	countFile  = "count"
 	stateFile  = "job.json"
+	logSuffix  = ".log"
+
+	// updatePeriod is the least time between two writes of a running job's status.
+	updatePeriod = time.Second
 
 	// An id is the prefix, 13 digits of Unix milliseconds, 6 random ones, and the suffix.
 	idPrefix = "local"
@@ -62,31 +73,74 @@ const (
 	Succeeded   State = "succeeded"
 	Failed      State = "failed"
 	Interrupted State = "interrupted"
-	Killed      State = "killed" // it ended without a word, and a later run found that out
+	Killed      State = "killed" // it ended without a word
 )
 
-// contents is what job.json holds. Commands and variables stay out of it, as
-// they may hold secrets. Paths are URLs, because JSON cannot hold every byte.
-type contents struct {
-	Version  int       `json:"version"`
-	State    State     `json:"state"`
-	Host     string    `json:"host"`
-	Output   string    `json:"output"`
-	Staging  string    `json:"staging"`
-	Ended    time.Time `json:"ended,omitzero"`
-	LogBytes int64     `json:"log_bytes,omitzero"`
+// Status is what a job has done so far.
+type Status struct {
+	Steps []StepStatus `json:"steps"`
+	// Failure is the cause that ended the job, if one did.
+	Failure string `json:"failure,omitzero"`
+	// Scratch is the folder under which the job keeps its work.
+	Scratch string `json:"scratch,omitzero"`
 }
 
-// Record is the record of a running job.
+// StepStatus is what one step has done so far.
+type StepStatus struct {
+	Name        string `json:"name"`
+	Maps        int    `json:"maps"`
+	MapsDone    int    `json:"maps_done"`
+	Reduces     int    `json:"reduces"`
+	ReducesDone int    `json:"reduces_done"`
+	// Reused is how many of those that are done come from an earlier run.
+	Reused   int                         `json:"reused"`
+	Counters map[string]map[string]int64 `json:"counters,omitempty"`
+}
+
+// clone returns a copy that shares nothing with s.
+func (s Status) clone() Status {
+	s.Steps = slices.Clone(s.Steps)
+	for i := range s.Steps {
+		counters := maps.Clone(s.Steps[i].Counters)
+		for group := range counters {
+			counters[group] = maps.Clone(counters[group])
+		}
+		s.Steps[i].Counters = counters
+	}
+	return s
+}
+
+// contents is what job.json holds. Variables stay out of it, and so do commands
+// that did not fail, as they may hold secrets. Paths are URLs, because JSON
+// cannot hold every byte.
+type contents struct {
+	Version  int       `json:"version"`
+	Number   int64     `json:"number"`
+	Name     string    `json:"name"`
+	State    State     `json:"state"`
+	Host     string    `json:"host"`
+	Stagings []string  `json:"stagings"`
+	Ended    time.Time `json:"ended,omitzero"`
+	LogBytes int64     `json:"log_bytes,omitzero"`
+	Status
+}
+
+// Record is the record of a running job. It is safe for concurrent use.
 type Record struct {
 	home, id string
 	lock     *os.File
+
+	mutex    sync.Mutex
 	contents contents
+	// pending is the write that an Update is waiting for, and failed how the last such ended.
+	pending *time.Timer
+	failed  error
+	saved   time.Time
 }
 
-// Start records a job as running. Call it before the staging folder is made, so
+// Start records a job as running. Call it before the staging folders are made, so
 // that no kill can leave a staging that no record names.
-func Start(home, id, output, staging string) (*Record, error) {
+func Start(home, id string, job *conf.Job, stagings []string) (*Record, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
@@ -94,8 +148,16 @@ func Start(home, id, output, staging string) (*Record, error) {
 	if err := os.MkdirAll(filepath.Join(home, runningDir), 0o700); err != nil {
 		return nil, err
 	}
-	r := &Record{home: home, id: id}
-	r.contents = contents{Version: version, State: Running, Host: host, Output: fileURL(output), Staging: fileURL(staging)}
+	r := &Record{home: home, id: id, contents: contents{Version: version, Name: job.Name, State: Running, Host: host}}
+	for _, staging := range stagings {
+		r.contents.Stagings = append(r.contents.Stagings, fileURL(staging))
+	}
+	for i := range job.Steps {
+		r.contents.Steps = append(r.contents.Steps, StepStatus{Name: job.Steps[i].Name})
+	}
+	if r.contents.Number, err = nextNumber(home); err != nil {
+		return nil, err
+	}
 	// The lock comes first: a sweep tries it only once the state is there.
 	if err := r.takeLock(os.O_CREATE | os.O_EXCL); err != nil {
 		return nil, err
@@ -110,17 +172,49 @@ func Start(home, id, output, staging string) (*Record, error) {
 	return r, nil
 }
 
+// Number returns the short name that users know the job by: "0042".
+func (r *Record) Number() string { return showNumber(r.contents.Number) }
+
 // Dir returns the folder that holds the record and its logs.
 func (r *Record) Dir() string { return filepath.Join(r.home, jobsDir, r.id) }
 
 // CreateLog starts the log of the attempt with that name. It is safe for concurrent use.
 func (r *Record) CreateLog(name string) (*os.File, error) {
-	return os.OpenFile(filepath.Join(r.Dir(), name+".log"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return os.OpenFile(filepath.Join(r.Dir(), name+logSuffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
-// Finish records the job's end and releases its lock. Call it once the logs are
-// closed and the staging is removed.
+// Update sets the job's status, of which it takes a copy. That is written within
+// a second, and no sooner than a second after the last. The error is the last write's.
+func (r *Record) Update(status Status) error {
+	status = status.clone()
+	if status.Scratch != "" {
+		status.Scratch = fileURL(status.Scratch)
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.contents.Status = status
+	if r.pending == nil {
+		r.pending = time.AfterFunc(time.Until(r.saved.Add(updatePeriod)), r.saveUpdate)
+	}
+	return r.failed
+}
+
+func (r *Record) saveUpdate() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.pending = nil; r.contents.State == Running {
+		r.failed = r.save()
+	}
+}
+
+// Finish records the job's end and its last status, and releases its lock. Call
+// it once the logs are closed and the stagings are removed.
 func (r *Record) Finish(state State, now time.Time) error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.pending != nil {
+		r.pending.Stop()
+	}
 	r.contents.State, r.contents.Ended, r.contents.LogBytes = state, now.UTC(), r.measureLogs()
 	err := r.save()
 	if err == nil && r.contents.LogBytes > largeLogs {
@@ -162,6 +256,7 @@ func (r *Record) takeLock(flags int) error {
 func (r *Record) dropLock() error { return errors.Join(os.Remove(r.lock.Name()), r.lock.Close()) }
 
 func (r *Record) save() error {
+	r.saved = time.Now()
 	data, err := json.Marshal(&r.contents)
 	if err != nil {
 		return err
@@ -190,3 +285,12 @@ func (r *Record) load() error {
 }
 
 func fileURL(path string) string { return (&url.URL{Scheme: "file", Path: path}).String() }
+
+// pathOf undoes fileURL, and returns "" for what is no URL.
+func pathOf(fileURL string) string {
+	parsed, err := url.Parse(fileURL)
+	if err != nil {
+		return ""
+	}
+	return parsed.Path
+}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"gomr/conf"
 	"gomr/dfs/local"
 )
 
@@ -26,7 +27,7 @@ func start(t testing.TB, home string, ago time.Duration) (r *Record, staging str
 	t.Helper()
 	id := NewID(today.Add(-ago))
 	staging = filepath.Join(home, "odd \xff%20?#", ".gomr-"+id)
-	r, err := Start(home, id, "/out", staging)
+	r, err := Start(home, id, &conf.Job{}, []string{staging + "-unmade-" + id, staging})
 	must(t, err)
 	must(t, os.MkdirAll(staging, 0o700))
 	return r, staging
@@ -35,7 +36,7 @@ func start(t testing.TB, home string, ago time.Duration) (r *Record, staging str
 // finished records a job that began and ended some time ago.
 func finished(t testing.TB, home string, ago time.Duration, logBytes int64) *Record {
 	t.Helper()
-	r, err := Start(home, NewID(today.Add(-ago)), "/out", "/staging")
+	r, err := Start(home, NewID(today.Add(-ago)), &conf.Job{}, nil)
 	must(t, err)
 	if logBytes > 0 {
 		log, err := r.CreateLog("map-00000-0")
@@ -94,7 +95,7 @@ func TestSweepRemovesOnlyDeadJobsStaging(t *testing.T) {
 	must(t, elsewhere.save())
 	damaged, _ := start(t, home, time.Minute)
 	bystander := t.TempDir()
-	damaged.contents.Staging = fileURL(bystander)
+	damaged.contents.Stagings = []string{fileURL(bystander)}
 	must(t, damaged.save())
 	for _, killed := range []*Record{dead, elsewhere, damaged} {
 		must(t, killed.lock.Close())

@@ -2,7 +2,6 @@ package record
 
 import (
 	"context"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,7 +25,7 @@ const (
 	retiresPerSweep = 16
 )
 
-// Sweep removes the staging of jobs that were killed, and retires records that
+// Sweep removes the stagings of jobs that were killed, and retires records that
 // are too old, too many or too large. Any number of sweeps and jobs may run at
 // once. What one sweep cannot do is left to the next.
 func Sweep(ctx context.Context, files dfs.FileSystem, home string, now time.Time) {
@@ -46,20 +45,9 @@ type sweep struct {
 	running map[string]bool
 }
 
-// list returns the ids in one of the home's folders, oldest first.
 func (s *sweep) list(folder string) []string {
-	dir, err := os.Open(filepath.Join(s.home, folder))
-	if err != nil {
-		return nil
-	}
-	names, _ := dir.Readdirnames(0)
-	_ = dir.Close()
-	names = slices.DeleteFunc(names, func(name string) bool {
-		_, isID := startOf(name)
-		return !isID
-	})
-	slices.Sort(names)
-	return names
+	ids, _ := listIDs(filepath.Join(s.home, folder))
+	return ids
 }
 
 func (s *sweep) startedLongAgo(id string) bool {
@@ -84,11 +72,15 @@ func (s *sweep) bury(ctx context.Context, files dfs.FileSystem, id string) bool 
 		return r.dropLock() == nil
 	}
 	// Whatever a record says, only a folder that is named for the job is removed.
-	if staging, err := url.Parse(r.contents.Staging); err == nil && strings.HasSuffix(staging.Path, "-"+id) {
-		if files.RemoveAll(ctx, staging.Path) != nil && !s.startedLongAgo(id) {
-			_ = r.lock.Close()
-			return false
+	cleared := true
+	for _, staging := range r.contents.Stagings {
+		if path := pathOf(staging); strings.HasSuffix(path, "-"+id) && files.RemoveAll(ctx, path) != nil {
+			cleared = false
 		}
+	}
+	if !cleared && !s.startedLongAgo(id) {
+		_ = r.lock.Close()
+		return false
 	}
 	return r.Finish(Killed, s.now) == nil
 }

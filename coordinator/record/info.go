@@ -1,0 +1,136 @@
+package record
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrNotFound is matched by the error for a job that has no record.
+var ErrNotFound = errors.New("there is no job")
+
+// Info is a job's record as it is now.
+type Info struct {
+	ID, Number, Name string
+	State            State
+	// Ended is zero while the job runs, and if it was killed.
+	Started, Ended time.Time
+	// Dir is the folder of the record and its logs.
+	Dir string
+	Status
+}
+
+// IsName reports whether text has the form of a job's id or number.
+func IsName(text string) bool {
+	_, isID := startOf(text)
+	_, isNumber := parseNumber(text)
+	return isID || isNumber
+}
+
+// Find returns the job with an id or a number, or given "" the latest.
+func Find(home, idOrNumber string) (*Info, error) {
+	all, err := List(home)
+	if err != nil {
+		return nil, err
+	}
+	number, isNumber := parseNumber(idOrNumber)
+	for _, info := range all {
+		if idOrNumber == "" || info.ID == idOrNumber || isNumber && info.Number == showNumber(number) {
+			return &info, nil
+		}
+	}
+	return nil, fmt.Errorf("%w %s", ErrNotFound, cmp.Or(idOrNumber, "yet"))
+}
+
+// List returns the jobs whose records can be read, the newest first.
+func List(home string) ([]Info, error) {
+	ids, err := listIDs(filepath.Join(home, jobsDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	var all []Info
+	for _, id := range slices.Backward(ids) {
+		r := &Record{home: home, id: id}
+		if r.load() != nil {
+			continue
+		}
+		// Another host's locks may not show here. And the job may have just ended in the usual way.
+		if r.contents.State == Running && r.contents.Host == host && r.unlocked() && r.load() == nil && r.contents.State == Running {
+			r.contents.State = Killed
+		}
+		all = append(all, r.info())
+	}
+	// Numbers give the order in which jobs began even if the clock was set back.
+	slices.SortStableFunc(all, func(a, b Info) int {
+		return cmp.Or(len(b.Number)-len(a.Number), strings.Compare(b.Number, a.Number))
+	})
+	return all, nil
+}
+
+func (r *Record) info() Info {
+	started, _ := startOf(r.id)
+	info := Info{ID: r.id, Number: r.Number(), Name: r.contents.Name, State: r.contents.State, Started: started, Dir: r.Dir(), Status: r.contents.Status}
+	info.Scratch = pathOf(info.Scratch)
+	if info.State != Killed { // the record has the time at which that was found out
+		info.Ended = r.contents.Ended
+	}
+	return info
+}
+
+// unlocked reports whether no process holds the job's lock.
+func (r *Record) unlocked() bool {
+	lock, err := os.Open(filepath.Join(r.home, runningDir, r.id))
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	defer func() { _ = lock.Close() }()
+	return unix.Flock(int(lock.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
+}
+
+// listIDs returns the ids in a folder, oldest first.
+func listIDs(folder string) ([]string, error) {
+	dir, err := os.Open(folder)
+	if err != nil {
+		return nil, err
+	}
+	names, err := dir.Readdirnames(0)
+	_ = dir.Close()
+	names = slices.DeleteFunc(names, func(name string) bool {
+		_, isID := startOf(name)
+		return !isID
+	})
+	slices.Sort(names)
+	return names, err
+}
+
+// Log is the stderr of one attempt.
+type Log struct {
+	// Name is the attempt's, as it was given to [Record.CreateLog].
+	Name, Path string
+	Size       int64
+}
+
+// Logs returns the logs that the job has so far, in order of name.
+func (i *Info) Logs() ([]Log, error) {
+	entries, err := os.ReadDir(i.Dir)
+	var logs []Log
+	for _, entry := range entries {
+		name, isLog := strings.CutSuffix(entry.Name(), logSuffix)
+		if !isLog {
+			continue
+		}
+		if info, err := entry.Info(); err == nil {
+			logs = append(logs, Log{Name: name, Path: filepath.Join(i.Dir, entry.Name()), Size: info.Size()})
+		}
+	}
+	return logs, err
+}

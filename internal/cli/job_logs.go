@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gomr/coordinator/record"
+)
+
+// logView is an attempt's log in JSON.
+type logView struct {
+	Name string `json:"name"`
+	Path string `json:"path"`
+	Size int64  `json:"bytes"`
+}
+
+func showJobLogs(job *record.Info, query jobQuery, stdout, stderr io.Writer) int {
+	all, err := job.Logs()
+	if err != nil {
+		say(stderr, describeError(err))
+		return exitFailed
+	}
+	logs := slices.DeleteFunc(slices.Clone(all), func(log record.Log) bool { return !isLogOf(log.Name, query.task) })
+	if query.json {
+		views := make([]logView, len(logs))
+		for i, log := range logs {
+			views[i] = logView(log)
+		}
+		return answer(stdout, stderr, toJSON(views))
+	}
+	if len(logs) == 0 {
+		say(stderr, describeNoLogs(job, all, query.task))
+		if len(all) > 0 {
+			return exitFailed
+		}
+	}
+	for _, log := range logs {
+		text, err := os.ReadFile(log.Path) // a log has 2 MiB at most
+		if err != nil {
+			say(stderr, describeError(err))
+			return exitFailed
+		}
+		var p page
+		if len(logs) > 1 || query.task == "" {
+			p.line("==> " + escape(log.Name) + " <==")
+		}
+		for line := range strings.Lines(string(text)) {
+			p.line(escapeKeepingTabs(withoutLineEnd(line)))
+		}
+		if _, err := io.WriteString(stdout, p.String()); err != nil {
+			return answerStatus(stderr, err)
+		}
+	}
+	return exitOK
+}
+
+func describeNoLogs(job *record.Info, all []record.Log, task string) string {
+	if len(all) == 0 && job.State == record.Running {
+		return "No task of job " + job.Number + " has written to stderr so far.\n"
+	} else if len(all) == 0 {
+		return "No task of job " + job.Number + " wrote to stderr.\n"
+	}
+	var names []string
+	for _, log := range all[:min(len(all), listed)] {
+		names = append(names, escape(log.Name))
+	}
+	return fmt.Sprintf("gomr: job %s has no log of `%s`. Only attempts that wrote to stderr have one, and small files share that of the first: %s\n",
+		job.Number, escape(task), someOf(names, len(all)))
+}
+
+// isLogOf reports whether task is a part of a log's name, which ends in the
+// task's number and the try's. The try counts only after the task's number.
+func isLogOf(name, task string) bool {
+	has, wanted := wordsOfTask(name), wordsOfTask(task)
+	for at := range len(has) - 1 {
+		if slices.Equal(has[at:min(at+len(wanted), len(has))], wanted) {
+			return true
+		}
+	}
+	return false
+}
+
+// wordsOfTask gives the same for "count-map-00017" and for "count: map 17", as messages have it.
+func wordsOfTask(name string) []string {
+	words := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune("-:/ ", r) })
+	for i, word := range words {
+		if number, err := strconv.Atoi(word); err == nil {
+			words[i] = strconv.Itoa(number)
+		}
+	}
+	return words
+}
