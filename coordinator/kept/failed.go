@@ -1,0 +1,153 @@
+package kept
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"gomr/dfs/scratch"
+	"gomr/streaming"
+	"gomr/streaming/input"
+)
+
+// The reasons for which [OpenFailed] finds nothing to replay.
+var (
+	ErrGone      = errors.New("nothing is kept of this job: a later run of it has succeeded, or its scratch was cleared")
+	ErrResumed   = errors.New("a later run has resumed this job; if that one failed too, debug it instead")
+	ErrInUse     = errors.New("what this job kept is in use: the job is still running, or is being debugged")
+	ErrNoFailure = errors.New("no task's failure ended this job, so there is nothing to replay")
+)
+
+// failedAttempt is the message of the failure file.
+type failedAttempt struct {
+	Task    Task
+	Failure *streaming.Failure
+}
+
+// Fail notes the failure that ended the job. Call it while the staging exists.
+func (f *Folder) Fail(task Task, failure *streaming.Failure) error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	task, err := f.awayFromStaging(task)
+	if err != nil {
+		return err
+	}
+	data, err := appendFrame([]byte(magic), failedAttempt{task, failure})
+	if err != nil {
+		return err
+	}
+	f.replayable = failure.Replayable
+	return os.WriteFile(f.path(failureName), data, 0o600)
+}
+
+// awayFromStaging returns a copy of task that reads the kept copies of earlier steps' parts.
+func (f *Folder) awayFromStaging(task Task) (_ Task, err error) {
+	step := *task.Step
+	task.Step, step.Files = &step, slices.Clone(step.Files)
+	for i := range step.Files {
+		parts := slices.Clone(step.Files[i].Parts)
+		for j := range parts {
+			if parts[j], err = f.lastingPath(parts[j]); err != nil {
+				return Task{}, err
+			}
+		}
+		step.Files[i].Parts = parts
+	}
+	splits := slices.Clone(task.Attempt.Splits)
+	for i := range splits {
+		splits[i].Pieces = slices.Clone(splits[i].Pieces)
+		for j := range splits[i].Pieces {
+			if err := f.movePiece(&splits[i].Pieces[j]); err != nil {
+				return Task{}, err
+			}
+		}
+	}
+	task.Attempt.Splits = splits
+	task.Attempt.OutputDir = filepath.Join(f.path(debugName), "output")
+	return task, nil
+}
+
+func (f *Folder) movePiece(piece *input.Piece) error {
+	path, err := f.lastingPath(piece.Path)
+	if err != nil || path == piece.Path {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err == nil {
+		piece.Name, piece.Path, piece.ModTime = piece.Shown(), path, info.ModTime()
+	}
+	return err
+}
+
+// lastingPath returns where a staged part is kept, and any other path as it is.
+func (f *Folder) lastingPath(path string) (string, error) {
+	part, staged := f.staged[path]
+	if !staged {
+		return path, nil
+	}
+	return f.keptPath(part.task.Files[part.index]), f.copyFiles(part.task)
+}
+
+// Failed is the attempt that ended a job, with all that it read.
+type Failed struct {
+	Task
+	Failure *streaming.Failure
+	// ChunkDir is the job's chunk store. DebugDir is a folder that lasts as long as that.
+	ChunkDir, DebugDir string
+
+	dir *scratch.Folder
+}
+
+// OpenFailed returns what a job kept under parent, which is locked until Close.
+func OpenFailed(parent, jobID string) (*Failed, error) {
+	for _, path := range scratch.List(parent, folderPrefix) {
+		if !slices.Contains(runsOf(path), jobID) {
+			continue
+		}
+		if !isLatestRun(path, jobID) {
+			return nil, ErrResumed
+		}
+		dir := awaitClaim(path)
+		if dir == nil {
+			return nil, ErrInUse
+		}
+		failed, err := readFailed(dir, jobID)
+		if err != nil {
+			return nil, errors.Join(err, dir.Release())
+		}
+		return failed, nil
+	}
+	return nil, ErrGone
+}
+
+func isLatestRun(dir, jobID string) bool {
+	runs := runsOf(dir)
+	return len(runs) > 0 && runs[len(runs)-1] == jobID
+}
+
+func readFailed(dir *scratch.Folder, jobID string) (*Failed, error) {
+	if !isLatestRun(dir.Path, jobID) { // it was resumed while the lock was awaited
+		return nil, ErrResumed
+	}
+	path := filepath.Join(dir.Path, failureName)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, ErrNoFailure
+	} else if err != nil {
+		return nil, err
+	}
+	failed := &Failed{ChunkDir: filepath.Join(dir.Path, chunksName), DebugDir: filepath.Join(dir.Path, debugName), dir: dir}
+	readFrames(data, func(read failedAttempt) { failed.Task, failed.Failure = read.Task, read.Failure })
+	if failed.Step == nil {
+		return nil, fmt.Errorf("%s is damaged, or from another version of gomr; run the job again", path)
+	}
+	return failed, os.MkdirAll(failed.DebugDir, 0o700)
+}
+
+// Close releases the folder, which can still be resumed.
+func (f *Failed) Close() error {
+	noteSize(f.dir.Path)
+	return f.dir.Release()
+}

@@ -1,0 +1,292 @@
+// Package kept holds what a job keeps so that it can be resumed and debugged.
+//
+// Under the scratch folder, private to the user and locked as package scratch describes:
+//
+//	gomr-kept-IDENTITY-N/
+//	  runs      the id of each run that has used the folder, a line each
+//	  ledger    the finished tasks, each with its fingerprint
+//	  chunks/   the job's chunk store
+//	  files/    the finished tasks' output files
+//	  stdin     the latest run's standard input
+//	  failure   the attempt that ended the latest run
+//	  debug/    where that attempt is replayed
+//	  size      the folder's bytes, while no run is using it
+//
+// The ledger and the failure are the magic, which ends in the layout's version,
+// and then frames: four bytes of length, a CRC-32C of those and the message, and
+// the message in msgpack. Nothing is synced. Whatever is reused is checked first,
+// so a crash at any moment costs work and never a result.
+package kept
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"gomr/conf"
+	"gomr/dfs/chunk"
+	"gomr/dfs/scratch"
+)
+
+const (
+	folderPrefix = "gomr-kept-"
+
+	runsName    = "runs"
+	ledgerName  = "ledger"
+	chunksName  = "chunks"
+	filesName   = "files"
+	stdinName   = "stdin"
+	failureName = "failure"
+	debugName   = "debug"
+	sizeName    = "size"
+
+	// claimTime is how long a folder that is wanted is waited for. A sweep may be
+	// measuring it, or a run whose guard was killed may still be closing it.
+	claimTime = time.Second
+)
+
+// Folder is what one run of a job keeps. It is safe for concurrent use.
+type Folder struct {
+	dir     *scratch.Folder
+	prefix  string // of the folders of the same job
+	started time.Time
+	resumed bool
+	chunks  *chunk.Store
+	ledger  *ledger
+	// toolkits were taken before anything was shipped.
+	toolkits map[stageKey]*toolkit
+
+	mutex sync.Mutex
+	// finished and recipes are what the ledger says.
+	finished map[taskKey]*finishedTask
+	recipes  map[digest][]part
+	// begun holds the fingerprints that Reuse took.
+	begun map[taskKey]fingerprint
+	// staged knows this run's winning parts by their paths in the staging.
+	staged map[string]stagedPart
+	// uncopied are the tasks with files that could not be linked.
+	uncopied []*finishedTask
+	stdin    digest
+	// replayable says that the folder holds a failure which is worth keeping it for.
+	replayable bool
+}
+
+// Open returns a locked folder under parent: with resume the latest free one of
+// the job's Identity, and otherwise or if there is none a new one. It takes the
+// state of the job's files and programs, so call it before any are shipped.
+func Open(parent, jobID string, job *conf.Job, resume bool) (*Folder, error) {
+	identity := sha256.Sum256([]byte(job.Identity))
+	f := &Folder{
+		prefix:   folderPrefix + hex.EncodeToString(identity[:8]) + "-",
+		started:  time.Now(),
+		finished: map[taskKey]*finishedTask{},
+		recipes:  map[digest][]part{},
+		begun:    map[taskKey]fingerprint{},
+		staged:   map[string]stagedPart{},
+	}
+	if resume {
+		f.dir = claimLatest(parent, f.prefix)
+		f.resumed = f.dir != nil
+	}
+	var err error
+	if !f.resumed {
+		f.dir, err = scratch.CreateNamed(parent, f.prefix)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := f.begin(jobID); err != nil {
+		return nil, errors.Join(err, f.release())
+	}
+	f.toolkits = takeToolkits(job, f.dir.Path)
+	return f, nil
+}
+
+func claimLatest(parent, prefix string) *scratch.Folder {
+	for i, found := range listByUse(parent, prefix) {
+		claim := scratch.Claim
+		if i == 0 {
+			claim = awaitClaim
+		}
+		if dir := claim(found.path); dir != nil {
+			return dir
+		}
+	}
+	return nil
+}
+
+func awaitClaim(path string) *scratch.Folder {
+	for deadline := time.Now().Add(claimTime); ; time.Sleep(10 * time.Millisecond) {
+		if dir := scratch.Claim(path); dir != nil || time.Now().After(deadline) {
+			return dir
+		}
+	}
+}
+
+func (f *Folder) begin(jobID string) (err error) {
+	if f.resumed {
+		// These go before the run is listed, which would make the failure pass for its own.
+		for _, name := range []string{failureName, debugName, sizeName, stdinName} {
+			if err := scratch.RemoveAll(f.path(name)); err != nil {
+				return err
+			}
+		}
+	}
+	if err := addRun(f.dir.Path, jobID); err != nil {
+		return err
+	}
+	// Only the agent's view of the store reads or writes enough to matter to the page cache.
+	if f.chunks, err = chunk.OpenStore(f.ChunkDir(), math.MaxInt64); err != nil {
+		return err
+	}
+	if f.ledger, err = openLedger(f.path(ledgerName), f.learn); err != nil {
+		return err
+	}
+	if f.resumed {
+		f.dropUnknown()
+	}
+	return nil
+}
+
+func addRun(dir, jobID string) error {
+	runs, err := os.OpenFile(filepath.Join(dir, runsName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	// The line end comes first, to end whatever a crash left of a line.
+	_, err = runs.WriteString("\n" + jobID)
+	return errors.Join(err, runs.Close())
+}
+
+// runsOf returns the ids of the runs that have used a folder, the latest last.
+func runsOf(dir string) []string {
+	text, _ := os.ReadFile(filepath.Join(dir, runsName))
+	return strings.Fields(string(text))
+}
+
+// learn takes in an entry of the ledger.
+func (f *Folder) learn(e entry) {
+	if e.Recipe != nil {
+		f.recipes[e.Recipe.ID] = e.Recipe.Parts
+	}
+	if e.Task != nil {
+		f.finished[e.Task.Key] = e.Task
+	}
+	if e.Copied != nil {
+		if task := f.finished[e.Copied.Key]; task != nil && task.Stamp == e.Copied.Stamp {
+			task.Files = e.Copied.Files
+		}
+	}
+}
+
+// dropUnknown removes what attempts left that never reached the ledger.
+func (f *Folder) dropUnknown() {
+	known := map[string]bool{}
+	for _, task := range f.finished {
+		for _, path := range f.holdings(task) {
+			known[path] = true
+		}
+	}
+	for _, dir := range []string{f.ChunkDir(), f.path(filesName)} {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if path := filepath.Join(dir, entry.Name()); !known[path] {
+				_ = os.Remove(path) // or else it goes with the folder
+			}
+		}
+	}
+}
+
+// holdings returns the paths of a task's chunks and files in the folder.
+func (f *Folder) holdings(task *finishedTask) []string {
+	var paths []string
+	for _, id := range task.Chunks {
+		paths = append(paths, filepath.Join(f.ChunkDir(), string(id)))
+	}
+	for _, file := range task.Files {
+		paths = append(paths, f.keptPath(file))
+	}
+	return paths
+}
+
+func (f *Folder) path(name string) string { return filepath.Join(f.dir.Path, name) }
+
+// Resumed reports whether an earlier run has used the folder.
+func (f *Folder) Resumed() bool { return f.resumed }
+
+// ChunkDir returns the folder of the job's chunk store.
+func (f *Folder) ChunkDir() string { return f.path(chunksName) }
+
+// Close ends the run's use of the folder. Call it when no other call is under
+// way, and before the staging is removed. Success removes the folder and, if
+// any task was done, those that earlier runs of the job left.
+func (f *Folder) Close(succeeded bool) error {
+	if !succeeded {
+		return errors.Join(f.copyUncopied(), f.release())
+	}
+	err := errors.Join(f.ledger.close(), f.dir.Remove())
+	for _, found := range listByUse(filepath.Dir(f.dir.Path), f.prefix) {
+		if len(f.finished) > 0 && found.used.Before(f.started) {
+			found.remove()
+		}
+	}
+	return err
+}
+
+// release leaves the folder for a later run. One that holds nothing goes, lest
+// it hide an earlier one that does.
+func (f *Folder) release() error {
+	var err error
+	if f.ledger != nil {
+		err = f.ledger.close()
+	}
+	if !f.resumed && !f.replayable && len(f.finished) == 0 {
+		return errors.Join(err, f.dir.Remove())
+	}
+	return errors.Join(err, putAway(f.dir))
+}
+
+// found is a kept folder, which may be in use.
+type found struct {
+	path string
+	used time.Time
+}
+
+// listByUse returns the folders under parent that have a prefix, the latest used first.
+func listByUse(parent, prefix string) []found {
+	var all []found
+	for _, path := range scratch.List(parent, prefix) {
+		all = append(all, found{path, lastUse(path)})
+	}
+	slices.SortFunc(all, func(a, b found) int { return b.used.Compare(a.used) })
+	return all
+}
+
+// lastUse returns when a run last began, ended or finished a task in a folder.
+func lastUse(dir string) (used time.Time) {
+	for _, name := range []string{runsName, ledgerName} {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.ModTime().After(used) {
+			used = info.ModTime()
+		}
+	}
+	return used
+}
+
+// remove removes the folder unless it is in use, or has been since it was found.
+func (f found) remove() {
+	dir := scratch.Claim(f.path)
+	switch {
+	case dir == nil:
+	case lastUse(f.path).After(f.used):
+		_ = dir.Release()
+	default:
+		_ = dir.Remove() // what stays is left to a sweep
+	}
+}

@@ -1,0 +1,268 @@
+package kept
+
+import (
+	"archive/zip"
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"gomr/conf"
+	"gomr/conf/bundle"
+)
+
+const (
+	// maxHashed is the size of the largest shipped file that is known by its
+	// content. A larger one is known by its state, which costs no reading.
+	maxHashed = 4 << 20
+	// maxListed is as many entries as one shipped item may hold.
+	maxListed = 1_000_000
+)
+
+// watched is a file with its state at Open.
+type watched struct {
+	name, path string
+	state      state
+	// content is set if the file had only just been written, so that another
+	// write within the same tick of the clock might leave its state as it is.
+	content *digest
+}
+
+func (w *watched) changed() bool {
+	if stateOf(w.path) != w.state {
+		return true
+	}
+	if w.content == nil {
+		return false
+	}
+	data, err := os.ReadFile(w.path)
+	return err != nil || sumOf(data) != *w.content
+}
+
+func sumOf(data []byte) digest {
+	sum := sha256.Sum256(data)
+	return digest(sum[:])
+}
+
+// shippedFile is a file or a folder as tasks find it, under its name.
+type shippedFile struct {
+	watched
+	part part
+	// open is nil if the content is not to be read.
+	open func() (io.ReadCloser, error)
+	// isFile is false for a folder, and for an archive that is not looked into.
+	isFile bool
+	// mentions lists the files that commands name and that its content mentions.
+	mentions []string
+	// describesJob is set for a bundle's job file, which names everything and uses nothing.
+	describesJob bool
+}
+
+// itemKey tells the items of a job's Files apart.
+type itemKey struct {
+	path, name string
+	unpack     bool
+}
+
+// survey takes the state of a job's shipped files, each once however many steps have it.
+type survey struct {
+	scratch fs.FileInfo
+	// words are all that the job's commands name, and named those that are shipped files.
+	words map[string]bool
+	named []string
+
+	items    map[itemKey][]*shippedFile
+	archives []io.Closer
+	buffer   bytes.Buffer
+}
+
+func newSurvey(scratch string, words map[string]bool) *survey {
+	info, _ := os.Stat(scratch)
+	return &survey{scratch: info, words: words, items: map[itemKey][]*shippedFile{}}
+}
+
+// list finds what a step's files hold.
+func (s *survey) list(files []conf.File) {
+	for _, file := range files {
+		key := itemKey{file.Path, file.Name, file.Unpack}
+		if _, listed := s.items[key]; listed || file.Path == "" {
+			continue
+		}
+		var found []*shippedFile
+		if file.Unpack && file.Name == "." {
+			found = s.listBundle(file.Path)
+		}
+		if found == nil {
+			found = s.listTree(nil, file.Name, file.Path, nil)
+		}
+		// The item's own settings go with its first entry.
+		settings := file
+		settings.Path = ""
+		if len(found) > 0 {
+			found[0].part.Sum = digestOf(found[0].part.Sum, settings)
+			found[0].isFile = found[0].isFile && !file.Unpack
+		}
+		s.items[key] = found
+		for _, f := range found {
+			if f.isFile && s.words[f.name] && !slices.Contains(s.named, f.name) {
+				s.named = append(s.named, f.name)
+			}
+		}
+	}
+}
+
+// listTree adds a file, or a folder and all in it. It follows links, as shipping does.
+func (s *survey) listTree(found []*shippedFile, name, source string, ancestors []fs.FileInfo) []*shippedFile {
+	file := &shippedFile{watched: watched{name: name, path: source, state: stateOf(source)}, part: part{Name: name}}
+	info, err := os.Stat(source)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && (info.Mode().Type()&^fs.ModeDir != 0 || os.SameFile(info, s.scratch)):
+		if ancestors != nil {
+			return found // it is not shipped
+		}
+		file.part.Sum = unknowable()
+	case err != nil || len(found) > maxListed || slices.ContainsFunc(ancestors, func(above fs.FileInfo) bool { return os.SameFile(above, info) }):
+		file.part.Sum = unknowable()
+	case info.IsDir():
+		file.part.Name += "/"
+		entries, err := os.ReadDir(source)
+		if err != nil {
+			file.part.Sum = unknowable()
+		}
+		found, ancestors = append(found, file), append(ancestors, info)
+		for _, entry := range entries {
+			found = s.listTree(found, path.Join(name, entry.Name()), filepath.Join(source, entry.Name()), ancestors)
+		}
+		return found
+	case info.Size() > maxHashed:
+		file.isFile, file.part.Sum = true, digestOf(file.state)
+	default:
+		file.isFile, file.open = true, func() (io.ReadCloser, error) { return os.Open(source) }
+	}
+	return append(found, file)
+}
+
+// unknowable returns a sum that no other run has.
+func unknowable() digest { return digestOf(rand.Text()) }
+
+// listBundle returns a bundle and then its entries, so that one that is packed
+// again is known by what it holds. It returns nil for any other archive.
+func (s *survey) listBundle(source string) []*shippedFile {
+	whole := watched{name: filepath.Base(source), path: source, state: stateOf(source)}
+	packed, err := bundle.Open(source)
+	if err != nil {
+		return nil
+	}
+	archive, err := zip.OpenReader(source)
+	if err != nil {
+		return nil
+	}
+	s.archives = append(s.archives, archive)
+	found := []*shippedFile{{watched: whole, part: part{Name: "the bundle"}}}
+	for _, entry := range archive.File {
+		name := path.Clean(entry.Name)
+		file := &shippedFile{watched: watched{name: name}, isFile: entry.Mode().IsRegular(), describesJob: name == packed.Main}
+		file.part = part{name, digestOf(entry.Mode().Type())}
+		if entry.UncompressedSize64 > maxHashed {
+			file.part.Sum = digestOf(whole.state)
+		} else {
+			file.open = entry.Open
+		}
+		found = append(found, file)
+	}
+	return found
+}
+
+// read hashes what list found, and notes what each file mentions.
+func (s *survey) read() {
+	for _, files := range s.items {
+		for _, file := range files {
+			if file.open == nil {
+				continue
+			}
+			content, err := s.contentOf(file.open)
+			file.open = nil
+			if err != nil {
+				file.part.Sum = unknowable()
+				continue
+			}
+			sum := sumOf(content)
+			if file.part.Sum = digestOf(file.part.Sum, sum); file.state.recent() {
+				file.content = &sum
+			}
+			if !file.describesJob {
+				file.mentions = mentioned(file.name, content, s.named)
+			}
+		}
+	}
+	for _, archive := range s.archives {
+		_ = archive.Close()
+	}
+}
+
+// contentOf returns a file's bytes, which are valid until the next call.
+func (s *survey) contentOf(open func() (io.ReadCloser, error)) ([]byte, error) {
+	r, err := open()
+	if err != nil {
+		return nil, err
+	}
+	s.buffer.Reset()
+	n, err := s.buffer.ReadFrom(io.LimitReader(r, maxHashed+1))
+	if n > maxHashed {
+		err = errors.New("it has grown")
+	}
+	return s.buffer.Bytes(), errors.Join(err, r.Close())
+}
+
+// countingFor returns those of a step's files that a command may use. That is all
+// but the ones that another command names, and that neither this one nor any file
+// that counts for it mentions.
+func (s *survey) countingFor(files []conf.File, command *commandText, outside []string) []*shippedFile {
+	var all, unread []*shippedFile
+	for _, file := range files {
+		all = append(all, s.items[itemKey{file.Path, file.Name, file.Unpack}]...)
+	}
+	others := map[string]*shippedFile{}
+	for _, file := range all {
+		if file.isFile && s.words[file.name] && !command.mayName(file.name) {
+			others[file.name] = file
+		} else {
+			unread = append(unread, file)
+		}
+	}
+	for _, path := range outside {
+		if len(others) > 0 {
+			unread = append(unread, &shippedFile{mentions: s.mentionedByScript(path)})
+		}
+	}
+	for i := 0; i < len(unread); i++ {
+		for _, name := range unread[i].mentions {
+			if file := others[name]; file != nil {
+				unread = append(unread, file)
+				delete(others, name)
+			}
+		}
+	}
+	return slices.DeleteFunc(all, func(file *shippedFile) bool { return others[file.name] == file })
+}
+
+// mentionedByScript is what a file that is not shipped mentions, unless it is a binary.
+func (s *survey) mentionedByScript(path string) []string {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	var head [64]byte
+	if n, _ := file.ReadAt(head[:], 0); isBinary(head[:n]) {
+		return nil
+	}
+	content, _ := s.contentOf(func() (io.ReadCloser, error) { return io.NopCloser(file), nil })
+	return mentioned(path, content, s.named)
+}
