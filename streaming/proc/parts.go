@@ -103,33 +103,35 @@ func (c *Command) exitError(status syscall.WaitStatus, part *conf.ScriptPart) *E
 // names and of their #! interpreters, sorted. It cannot see what a setup does to PATH.
 func (c *Command) Resolved() []string {
 	var paths []string
-	add := func(path string) {
-		if path != "" && !slices.Contains(paths, path) {
-			paths = append(paths, path)
-		}
-	}
 	if c.Script == nil {
 		path, _ := c.find()
-		add(path)
+		paths = c.withInterpreters(paths, path)
 	} else {
 		for _, name := range c.programs() {
 			path, _ := c.findPart(name)
-			add(path)
-		}
-	}
-	for i := 0; i < len(paths); i++ { // an interpreter may be a script too
-		words := shebang(string(headOf(paths[i])))
-		if len(words) == 0 || !isFile(c.resolve(words[0])) {
-			continue
-		}
-		add(c.resolve(words[0]))
-		at := slices.IndexFunc(words[1:], func(word string) bool { return word[0] != '-' && !strings.Contains(word, "=") })
-		if filepath.Base(words[0]) == "env" && at >= 0 {
-			path, _ := c.findPart(words[1+at])
-			add(path)
+			paths = c.withInterpreters(paths, path)
 		}
 	}
 	paths = slices.DeleteFunc(paths, c.holds)
 	slices.Sort(paths)
+	return paths
+}
+
+// withInterpreters appends a program, unless it is missing or there already, and whatever runs it.
+func (c *Command) withInterpreters(paths []string, program string) []string {
+	if !isFile(program) || slices.Contains(paths, program) {
+		return paths
+	}
+	paths = append(paths, program)
+	words := shebang(string(headOf(program)))
+	if len(words) == 0 {
+		return paths
+	}
+	paths = c.withInterpreters(paths, c.resolve(words[0]))
+	at := slices.IndexFunc(words[1:], func(word string) bool { return word[0] != '-' && !strings.Contains(word, "=") })
+	if filepath.Base(words[0]) == "env" && at >= 0 {
+		path, _ := c.findPart(words[1+at])
+		paths = c.withInterpreters(paths, path)
+	}
 	return paths
 }
