@@ -1,19 +1,27 @@
 // Package cli holds gomr's commands and all that they print.
 //
-// Help and the version go to stdout, and everything else to stderr. Whatever
-// comes from a user's programs, files or arguments is escaped on its way there.
+// What was asked for goes to stdout, and everything else to stderr. But for a
+// job's own output, whatever comes from a user's programs, files or arguments is
+// escaped on its way there.
 package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
+	"syscall"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"gomr/agent/guard"
+	"gomr/conf"
 )
 
 // The exit statuses. Those of the streaming command are Hadoop's, which has no
@@ -29,45 +37,113 @@ const (
 const usage = `gomr runs map and reduce pipelines of ordinary programs.
 
 Usage:
-  gomr streaming OPTION...   run a job from Hadoop Streaming's command line; also gomr-streaming
-  gomr help [streaming]      show this text, or the options of a job
-  gomr version               show the version
+  gomr run JOB [NAME=VALUE...]         run a YAML or XML job file, or a bundle
+  gomr run -i IN -m CMD -r CMD -o OUT  run a job without a file; stdin and stdout stand in for -i and -o
+  gomr try JOB                         run on a sample, show what each stage writes, and test the job
+  gomr check JOB                       validate a job, and print its plan
+  gomr debug [ID]                      replay a failed task, and find the records that break it
+  gomr job list|status|logs            look at recent jobs
+  gomr pack DIR                        put a job and its programs in one zip file
+  gomr schema                          print the JSON Schema of job files, for editors
+  gomr streaming OPTION...             run a job from Hadoop Streaming's command line; also gomr-streaming
+  gomr help [COMMAND]                  show this text, or a command's options
+  gomr version                         show the version
 
 Example:
-  gomr streaming -input logs -output counts -mapper 'cut -f1' -reducer 'uniq -c'
+  gomr run -i logs -m 'cut -f1' -r 'uniq -c' -o counts
+`
+
+const schemaUsage = `Usage: gomr schema > job.schema.json
+
+Prints the JSON Schema of job files. With it, an editor completes and checks their fields.
 `
 
 // Main runs the command that args name, and returns the process's exit status.
 func Main(args []string) int { return dispatch(args, os.Stdout, os.Stderr) }
+
+// taskCommand is a command that starts an agent or a user's programs, and so runs under the guard.
+type taskCommand func(ctx context.Context, args []string, stdout, stderr io.Writer) int
+
+func findTaskCommand(name string) taskCommand {
+	switch name {
+	case "streaming":
+		return runStreaming
+	case "run":
+		return runRun
+	case "try":
+		return runTry
+	case "check":
+		return runCheck
+	case "debug":
+		return runDebug
+	default:
+		return nil
+	}
+}
 
 func dispatch(args []string, stdout, stderr io.Writer) int {
 	if len(args) == 0 {
 		say(stderr, usage)
 		return exitUsage
 	}
-	command, rest := args[0], args[1:]
-	switch command {
-	case "streaming":
-		return guard.Run(func(ctx context.Context) int { return runStreaming(ctx, rest, stdout, stderr) })
+	name, rest := args[0], args[1:]
+	if command := findTaskCommand(name); command != nil {
+		return guard.Run(func(ctx context.Context) int { return command(ctx, rest, stdout, stderr) })
+	}
+	switch name {
+	case "job":
+		return runJob(rest, stdout, stderr)
+	case "pack":
+		return runPack(rest, stdout, stderr)
+	case "schema":
+		return runSchema(rest, stdout, stderr)
 	case "help", "-h", "-help", "--help":
-		switch {
-		case len(rest) == 0 || rest[0] == "help" || rest[0] == "version":
-			say(stdout, usage)
-			return exitOK
-		case rest[0] == "streaming":
-			return runStreaming(context.Background(), []string{"-help"}, stdout, stderr)
-		}
-		command = rest[0]
+		return runHelp(rest, stdout, stderr)
 	case "version", "-version", "--version":
-		say(stdout, fmt.Sprintf("gomr %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH))
-		return exitOK
+		return answer(stdout, stderr, fmt.Sprintf("gomr %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH))
 	}
-	hint := "`gomr help` lists the commands"
-	if strings.HasPrefix(command, "-") {
-		hint = "a job's options follow the command: gomr streaming " + escape(command) + " ..."
-	}
-	say(stderr, fmt.Sprintf("gomr: unknown command `%s`; %s\n", escape(command), hint))
+	say(stderr, fmt.Sprintf("gomr: unknown command `%s`; %s\n", escape(name), commandHint(name)))
 	return exitUsage
+}
+
+// commandHint says what may have been meant by a word that is no command.
+func commandHint(word string) string {
+	switch extension := strings.ToLower(filepath.Ext(word)); {
+	case strings.HasPrefix(word, "--"), strings.HasPrefix(word, "-") && len(word) == 2 && word != "-D":
+		return "a job's options follow the command: gomr run " + escape(word) + " ..."
+	case strings.HasPrefix(word, "-"):
+		return "a job's options follow the command: gomr streaming " + escape(word) + " ..."
+	case slices.Contains([]string{".yaml", ".yml", ".xml", ".zip"}, extension):
+		return "a job file follows the command: gomr run " + escapeCommand(shellescape.Quote(word))
+	default:
+		return "`gomr help` lists the commands"
+	}
+}
+
+func runHelp(args []string, stdout, stderr io.Writer) int {
+	if len(args) == 0 || args[0] == "help" || args[0] == "version" || strings.HasPrefix(args[0], "-") {
+		return answer(stdout, stderr, usage)
+	}
+	name, ask := args[0], []string{"--help"}
+	if name == "streaming" {
+		ask = []string{"-help"}
+	}
+	if command := findTaskCommand(name); command != nil {
+		return command(context.Background(), ask, stdout, stderr)
+	}
+	return dispatch([]string{name, "--help"}, stdout, stderr)
+}
+
+func runSchema(args []string, stdout, stderr io.Writer) int {
+	switch {
+	case len(args) == 0:
+		return answer(stdout, stderr, string(conf.JobSchema()))
+	case args[0] == "-h" || args[0] == "--help":
+		return answer(stdout, stderr, schemaUsage)
+	default:
+		say(stderr, fmt.Sprintf("gomr: schema takes no argument, but got `%s`; it prints to stdout\n", escape(args[0])))
+		return exitUsage
+	}
 }
 
 // version returns what the Go toolchain made of the repository's tag and commit.
@@ -80,3 +156,19 @@ func version() string {
 
 // say writes a message. If nobody is there to read it, the job goes on regardless.
 func say(w io.Writer, text string) { _, _ = io.WriteString(w, text) }
+
+// answer writes what a command was asked for, and returns its exit status.
+func answer(stdout, stderr io.Writer, text string) int {
+	_, err := io.WriteString(stdout, text)
+	return answerStatus(stderr, err)
+}
+
+// answerStatus returns the exit status after a write to stdout. A reader that
+// has seen enough and gone is no failure.
+func answerStatus(stderr io.Writer, err error) int {
+	if err != nil && !errors.Is(err, syscall.EPIPE) {
+		say(stderr, describeError(err))
+		return exitFailed
+	}
+	return exitOK
+}

@@ -17,7 +17,7 @@ import (
 
 // hadoopEnding returns the two log records that end a Hadoop Streaming job, in
 // the form that scripts and mrjob parse: the counters, and the output's path.
-func hadoopEnding(job *conf.Step, counters streaming.Counters, now time.Time) string {
+func hadoopEnding(job *conf.Job, counters streaming.Counters, now time.Time) string {
 	total := 0
 	for _, group := range counters {
 		total += len(group)
@@ -31,7 +31,7 @@ func hadoopEnding(job *conf.Step, counters streaming.Counters, now time.Time) st
 			p.line(fmt.Sprintf("\t\t%s=%d", defuse(escape(name)), counters[group][name]))
 		}
 	}
-	p.line(fmt.Sprintf("%s INFO streaming.StreamJob: Output directory: %s", stamp, showPath(job.Dir, job.Output.Path)))
+	p.line(fmt.Sprintf("%s INFO streaming.StreamJob: Output directory: %s", stamp, showPath(job.Dir, job.Steps[0].Output.Path)))
 	return p.String()
 }
 

@@ -1,15 +1,15 @@
 package cli
 
 import (
-	"fmt"
+	"errors"
 	"io"
 	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
 	"gomr/conf"
@@ -24,48 +24,64 @@ const (
 	linePeriod = 3 * time.Second
 	// stderrBudget bounds the bytes of the tasks' stderr that one job passes on.
 	stderrBudget = 1 << 20
-	// statusLength is the most characters of a status that are shown.
-	statusLength = 120
 )
 
 // display shows a running job on stderr. It is a [coordinator.Observer].
 type display struct {
-	job      *conf.Step
-	verbose  bool
+	job      *conf.Job
 	terminal bool
+	// fleeting says that the job's logs go when the command ends.
+	fleeting bool
+	// opening words what there is to say of the plan, which may be nothing.
+	opening func(plan coordinator.Plan) string
 	// progress is outside the mutex, since bars read it while a write waits for them.
 	progress atomic.Pointer[coordinator.Progress]
 
 	mutex      sync.Mutex
+	stderr     io.Writer
 	out        io.Writer // stderr, or the bars while they are drawn
 	bars       *bars
 	timer      *time.Timer
-	closed     bool
-	lastLine   string
+	stopped    bool // no more progress is shown
+	lastLines  string
 	logs       string
 	stderrLeft int // negative once the user has been told of the cut
 }
 
-func newDisplay(stderr io.Writer, job *conf.Step, verbose bool) *display {
-	file, isFile := stderr.(*os.File)
-	terminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-	d := &display{job: job, verbose: verbose, terminal: terminal, out: stderr, stderrLeft: stderrBudget}
+func newDisplay(stderr io.Writer, job *conf.Job, warnings []string) *display {
+	terminal := isTerminal(stderr) && os.Getenv("TERM") != "dumb"
+	d := &display{job: job, terminal: terminal, stderr: stderr, out: stderr, stderrLeft: stderrBudget}
 	d.progress.Store(&coordinator.Progress{})
+	for _, warning := range warnings {
+		d.Warning(warning)
+	}
 	return d
+}
+
+func isTerminal(stream any) bool {
+	file, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 func (d *display) Planned(plan coordinator.Plan) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
+	if d.fleeting {
+		plan.Logs = ""
+	}
 	d.logs = plan.Logs
-	if d.verbose {
-		say(d.out, describePlan(d.job, plan))
+	if d.opening != nil {
+		say(d.out, d.opening(plan))
 	}
 	if d.terminal {
 		d.timer = time.AfterFunc(barsDelay, d.startBars)
 	} else {
 		d.timer = time.AfterFunc(linePeriod, d.printProgress)
 	}
+}
+
+func (d *display) LookedUp(step string, phase streaming.Phase, reuse coordinator.Reuse) {
+	d.print(describeReuse(step, phase, reuse) + "\n")
 }
 
 func (d *display) Progress(progress coordinator.Progress) { d.progress.Store(&progress) }
@@ -80,7 +96,7 @@ func (d *display) Stderr(task string, lines []byte) {
 	}
 	var p page
 	for line := range strings.Lines(string(lines)) {
-		line = "[" + task + "] " + defuseHeader(escapeKeepingTabs(withoutLineEnd(line)))
+		line = "[" + escape(task) + "] " + defuseHeader(escapeKeepingTabs(withoutLineEnd(line)))
 		if d.stderrLeft -= len(line) + 1; d.stderrLeft < 0 {
 			notice := "gomr: no more of the tasks' stderr is shown"
 			if d.logs != "" {
@@ -106,25 +122,51 @@ func (d *display) print(text string) {
 	say(d.out, text)
 }
 
-// close takes the bars away. The display prints nothing after it.
-func (d *display) close() {
+// stopProgress takes the bars away, or ends the plain lines.
+func (d *display) stopProgress() {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	d.closed = true
+	d.stopped = true
 	if d.timer != nil {
 		d.timer.Stop()
 	}
 	if d.bars != nil {
 		d.bars.close()
+		d.bars, d.out = nil, d.stderr
 	}
+}
+
+// close stops the display, which prints nothing after it.
+func (d *display) close() {
+	d.stopProgress()
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
 	d.out = io.Discard
+}
+
+// resultWriter is the stdout of a job on a display. Its first write takes the bars
+// away: even through a pipe it may reach their terminal, where they would draw over it.
+type resultWriter struct {
+	stdout     io.Writer
+	display    *display
+	first      sync.Once
+	readerLeft atomic.Bool
+}
+
+func (w *resultWriter) Write(data []byte) (int, error) {
+	w.first.Do(w.display.stopProgress)
+	n, err := w.stdout.Write(data)
+	if errors.Is(err, syscall.EPIPE) {
+		w.readerLeft.Store(true)
+	}
+	return n, err
 }
 
 func (d *display) startBars() {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if !d.closed {
-		d.bars = drawBars(d.out, phasesOf(d.job), d.progress.Load)
+	if !d.stopped {
+		d.bars = drawBars(d.out, gaugesOf(d.job), d.progress.Load)
 		d.out = d.bars
 	}
 }
@@ -132,42 +174,12 @@ func (d *display) startBars() {
 func (d *display) printProgress() {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if d.closed {
+	if d.stopped {
 		return
 	}
-	progress := d.progress.Load()
-	phase := streaming.Map
-	if maps := progress.Phases[phase]; maps.Done == maps.Total && progress.Phases[streaming.Reduce].Total > 0 {
-		phase = streaming.Reduce
-	}
-	current := progress.Phases[phase]
-	line := fmt.Sprintf("%s %d%%, %s\n", phase, percent(current), doneAndStatus(current))
-	if line != d.lastLine {
-		say(d.out, line)
-		d.lastLine = line
+	if lines := describeProgress(d.job, d.progress.Load()); lines != d.lastLines {
+		say(d.out, lines)
+		d.lastLines = lines
 	}
 	d.timer.Reset(linePeriod)
-}
-
-func phasesOf(job *conf.Step) []streaming.Phase {
-	if job.Reducers == 0 {
-		return []streaming.Phase{streaming.Map}
-	}
-	return []streaming.Phase{streaming.Map, streaming.Reduce}
-}
-
-// percent is 100 only when every task is done: having read its input, one may work on.
-func percent(phase coordinator.PhaseProgress) int {
-	if phase.Total > 0 && phase.Done == phase.Total {
-		return 100
-	}
-	return min(int(100*phase.Share), 99)
-}
-
-func doneAndStatus(phase coordinator.PhaseProgress) string {
-	text := fmt.Sprintf("%s of %s done", humanize.Comma(int64(phase.Done)), humanize.Comma(int64(phase.Total)))
-	if phase.Status != "" && phase.Done < phase.Total {
-		text += ": " + defuseHeader(escape(fmt.Sprintf("%.*s", statusLength, phase.Status)))
-	}
-	return text
 }

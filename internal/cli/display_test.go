@@ -7,11 +7,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"gomr/conf"
 	"gomr/coordinator"
 )
 
 func progressOf(maps, reduces coordinator.PhaseProgress) coordinator.Progress {
-	return coordinator.Progress{Phases: [2]coordinator.PhaseProgress{maps, reduces}}
+	return coordinator.Progress{Steps: []coordinator.StepProgress{{State: coordinator.Running, Phases: [2]coordinator.PhaseProgress{maps, reduces}}}}
 }
 
 func pass(duration time.Duration) {
@@ -22,7 +23,7 @@ func pass(duration time.Duration) {
 func TestPlainProgressComesSeldomAndOnlyOnChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var stderr strings.Builder
-		d := newDisplay(&stderr, sampleJob(), false)
+		d := newDisplay(&stderr, sampleJob(), nil)
 		d.Planned(coordinator.Plan{})
 		waiting := coordinator.PhaseProgress{Total: 3}
 		d.Progress(progressOf(coordinator.PhaseProgress{Total: 4}, waiting))
@@ -41,7 +42,7 @@ func TestPlainProgressComesSeldomAndOnlyOnChange(t *testing.T) {
 func TestATinyJobDrawsNoBars(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var stderr strings.Builder
-		d := newDisplay(&stderr, sampleJob(), false)
+		d := newDisplay(&stderr, sampleJob(), nil)
 		d.terminal = true
 		d.Planned(coordinator.Plan{})
 		pass(barsDelay - time.Millisecond)
@@ -53,7 +54,7 @@ func TestATinyJobDrawsNoBars(t *testing.T) {
 
 func TestBarsLoseNoLine(t *testing.T) {
 	var stderr strings.Builder
-	d := newDisplay(&stderr, sampleJob(), false)
+	d := newDisplay(&stderr, sampleJob(), nil)
 	d.Progress(progressOf(coordinator.PhaseProgress{Done: 1, Total: 4, Share: 0.5, Status: "busy"}, coordinator.PhaseProgress{Total: 3}))
 	d.startBars()
 	d.Warning("last word")
@@ -67,7 +68,7 @@ func TestBarsLoseNoLine(t *testing.T) {
 
 func TestStderrIsNamedEscapedAndBounded(t *testing.T) {
 	var stderr strings.Builder
-	d := newDisplay(&stderr, sampleJob(), false)
+	d := newDisplay(&stderr, sampleJob(), nil)
 	d.logs = "/w/logs"
 	d.Stderr("map 2", []byte("Counters: 1\r\n\tgroup\n\x1b[2J\rx\n"))
 	wantText(t, stderr.String(), "[map 2] Counters:\u00a01\n[map 2] \tgroup\n[map 2] \\x1b[2J\\rx\n")
@@ -78,5 +79,37 @@ func TestStderrIsNamedEscapedAndBounded(t *testing.T) {
 	shown, found := strings.CutSuffix(stderr.String(), "gomr: no more of the tasks' stderr is shown; their logs are in logs\n")
 	if !found || len(shown) > stderrBudget || len(shown) < stderrBudget-100 || strings.Contains(shown, "gomr:") {
 		t.Errorf("%d bytes are shown; the notice comes last: %v", len(shown), found)
+	}
+}
+
+func TestProgressIsByStep(t *testing.T) {
+	job := &conf.Job{Steps: []conf.Step{{Name: "a"}, {Name: "load"}, {Name: "sum"}, {Name: "top"}}}
+	half := coordinator.PhaseProgress{Done: 1, Total: 2, Share: 0.5}
+	whole := coordinator.PhaseProgress{Done: 2, Total: 2}
+	progress := &coordinator.Progress{Steps: []coordinator.StepProgress{
+		{State: coordinator.Done, Phases: [2]coordinator.PhaseProgress{whole}},
+		{State: coordinator.Expanding, Expansion: half},
+		{State: coordinator.Running, Phases: [2]coordinator.PhaseProgress{whole, half}},
+		{},
+	}}
+	wantText(t, describeProgress(job, progress), "load: unpack 50%, 1 of 2 done\nsum: reduce 50%, 1 of 2 done\n")
+
+	var shown string
+	for _, read := range gaugesOf(job) {
+		shown += read(progress).label + "|" + read(progress).detail + "\n"
+		wantText(t, read(&coordinator.Progress{}).detail, "waiting")
+	}
+	wantText(t, shown, "a:    map   |2 of 2 done\nload: unpack|1 of 2 done\nsum:  reduce|1 of 2 done\ntop:        |waiting\n")
+}
+
+func TestBarsAreGoneBeforeTheResultIsPrinted(t *testing.T) {
+	var screen strings.Builder
+	d := newDisplay(&screen, sampleJob(), nil)
+	d.startBars()
+	say(&resultWriter{stdout: &screen, display: d}, "result\n")
+	d.Warning("late")
+	d.close()
+	if !strings.HasSuffix(screen.String(), "result\ngomr: warning: late\n") {
+		t.Errorf("the screen got %q", screen.String())
 	}
 }

@@ -15,17 +15,32 @@ import (
 	"gomr/streaming/input"
 )
 
-// exitStatus returns the status of a job that ended in err.
-func exitStatus(err error) int {
-	_, badOutput := errors.AsType[*commit.PathError](err)
+// exitStatus returns the status of a job that ended in err, which is badPath if
+// its paths are at fault.
+func exitStatus(err error, badPath int) int {
 	switch {
+	case err == nil:
+		return exitOK
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
-	case badOutput || errors.Is(err, input.ErrBadPath):
-		return exitBadPath
+	case isBadPath(err):
+		return badPath
 	default:
 		return exitFailed
 	}
+}
+
+func isBadPath(err error) bool {
+	_, badOutput := errors.AsType[*commit.PathError](err)
+	return badOutput || errors.Is(err, input.ErrBadPath)
+}
+
+// endingOf returns what the coordinator says of the job that ended in err.
+func endingOf(err error) coordinator.Error {
+	if ending, ok := errors.AsType[*coordinator.Error](err); ok {
+		return *ending
+	}
+	return coordinator.Error{Err: err}
 }
 
 // describeError words an error that needs no more than its own text. Lines
@@ -40,41 +55,71 @@ func describeError(err error) string {
 	return p.String()
 }
 
-// describeFailure words the end of a job that did not succeed: the first cause,
-// the place, and the way out.
-func describeFailure(job *conf.Step, err error) string {
+// describeFaults words an error that has a fault on each line.
+func describeFaults(err error) string {
+	var p page
+	for line := range strings.Lines(err.Error()) {
+		p.line("gomr: " + escape(strings.TrimSuffix(line, "\n")))
+	}
+	return p.String()
+}
+
+// describeFailure words why a job did not succeed: the first cause, the place,
+// and what may mend it.
+func describeFailure(job *conf.Job, err error) string {
 	var (
 		p        page
 		task     *coordinator.TaskError
 		start    *coordinator.StartError
+		records  *coordinator.BadRecordsError
 		path     *commit.PathError
 		conflict *commit.ConflictError
 	)
+	name := endingOf(err).Step
+	step := stepNamed(job, name)
 	switch {
+	case errors.Is(err, commit.ErrNotDurable), errors.Is(err, commit.ErrStranded):
+		return describeError(err) // whatever led to it, the whole text says where the outputs are
 	case errors.As(err, &path):
-		return describeBadOutput(job, path)
-	case errors.Is(err, input.ErrBadPath), errors.Is(err, commit.ErrNotDurable):
-		return describeError(err)
+		return describeBadOutput(job.Dir, path, "remove it, name another, or set `overwrite: true` (--overwrite)")
 	case errors.Is(err, context.Canceled):
 		p.line("Interrupted.")
 	case errors.As(err, &task):
 		p.line(escape(task.Error()))
 		explain(&p, task.Failure)
-		p.row("tries", whyNoRetry(task)...)
+		p.row("tries", whyNoRetry(step, task)...)
 		if task.Log != "" {
 			p.row("log", showPath(job.Dir, task.Log))
 		}
 	case errors.As(err, &start):
 		p.line(escape(start.Error()))
 		explain(&p, start.Failure)
+	case errors.As(err, &records):
+		p.line(escape(records.Error()))
+		p.row("hint", "Raise skip_bad_records, or take it out and have `gomr debug` show such a record.")
 	case errors.As(err, &conflict):
 		p.line("gomr: " + escape(conflict.Error()))
-		p.row("hint", "Give each task's side files names of their own, for example with $mapreduce_task_id.")
+		p.row("hint", "Give each task's side files names of their own, for example with "+inDialect(step, "$GOMR_TASK", "$mapreduce_task_id")+".")
 	default:
-		p.WriteString(describeError(err))
+		return describeError(fmt.Errorf("%s%w", stepPrefix(name), err))
 	}
-	p.line("Nothing was written to " + showPath(job.Dir, job.Output.Path) + ".")
 	return p.String()
+}
+
+// describeUnwritten names the outputs that a job would have published. It says
+// nothing of a job that was refused for its paths, or that did publish.
+func describeUnwritten(job *conf.Job, err error) string {
+	_, printing := errors.AsType[*coordinator.PrintError](err)
+	if printing || isBadPath(err) || errors.Is(err, commit.ErrNotDurable) || errors.Is(err, commit.ErrStranded) {
+		return ""
+	}
+	var places []string
+	for i := range job.Steps {
+		if output := job.Steps[i].Output; output.Path != "" || output.Stdout {
+			places = append(places, outputPlace(job.Dir, output))
+		}
+	}
+	return "Nothing was written to " + strings.Join(places, " or ") + ".\n"
 }
 
 func explain(p *page, failure *streaming.Failure) {
@@ -94,19 +139,20 @@ func explain(p *page, failure *streaming.Failure) {
 	}
 }
 
-func whyNoRetry(failure *coordinator.TaskError) []string {
+func whyNoRetry(step *conf.Step, failure *coordinator.TaskError) []string {
 	switch {
 	case failure.Reason == schedule.Repeated:
 		return []string{fmt.Sprintf("%d; the failure repeats, and no %s has succeeded", failure.Tries, failure.Phase)}
 	case failure.Reason == schedule.Exhausted && failure.Tries > 1:
-		return []string{fmt.Sprintf("%d, all that mapreduce.%s.maxattempts allows", failure.Tries, failure.Phase)}
+		setting := inDialect(step, "`attempts`", "mapreduce."+failure.Phase.String()+".maxattempts")
+		return []string{fmt.Sprintf("%d, all that %s allows", failure.Tries, setting)}
 	default:
 		return nil
 	}
 }
 
-func describeBadOutput(job *conf.Step, bad *commit.PathError) string {
-	output, obstacle := showPath(job.Dir, bad.Output), showPath(job.Dir, bad.Obstacle)
+func describeBadOutput(dir string, bad *commit.PathError, ifTaken string) string {
+	output, obstacle := showPath(dir, bad.Output), showPath(dir, bad.Obstacle)
 	taken := errors.Is(bad, fs.ErrExist)
 	cause := bad.Err
 	if detailed, ok := errors.AsType[*fs.PathError](cause); ok {
@@ -114,7 +160,9 @@ func describeBadOutput(job *conf.Step, bad *commit.PathError) string {
 	}
 	switch {
 	case taken && bad.Obstacle == bad.Output:
-		return fmt.Sprintf("gomr: the output %s already exists; remove it, or name another with -output\n", output)
+		return fmt.Sprintf("gomr: the output %s already exists; %s\n", output, ifTaken)
+	case errors.Is(bad, commit.ErrNotAnOutput), errors.Is(bad, commit.ErrLink):
+		return fmt.Sprintf("gomr: the output %s cannot be replaced: %s\n", output, escape(cause.Error()))
 	case taken:
 		return fmt.Sprintf("gomr: the output %s cannot be made: %s is not a folder\n", output, obstacle)
 	case bad.Obstacle == bad.Output:

@@ -16,11 +16,12 @@ import (
 	"gomr/coordinator/schedule"
 	"gomr/internal/proto"
 	"gomr/streaming"
-	"gomr/streaming/input"
 )
 
-func sampleJob() *conf.Step {
-	return &conf.Step{Dir: "/w", Reducers: 3, Input: conf.Input{MaxLineLength: 80}, Output: conf.Output{Path: "/w/out"}}
+func sampleJob() *conf.Job {
+	return &conf.Job{Dir: "/w", Steps: []conf.Step{{
+		Reducers: 3, Sources: []conf.Source{{Input: conf.Input{MaxLineLength: 80}}}, Output: conf.Output{Path: "/w/out"},
+	}}}
 }
 
 func TestFailures(t *testing.T) {
@@ -64,8 +65,8 @@ func TestFailures(t *testing.T) {
 			exitBadPath, "gomr: the output /r/out cannot be made in /r: permission denied\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantText(t, describeFailure(sampleJob(), test.err), test.want)
-			if status := exitStatus(test.err); status != test.status {
+			wantText(t, describeStreamingFailure(sampleJob(), test.err), test.want)
+			if status := exitStatus(test.err, exitBadPath); status != test.status {
 				t.Errorf("status %d, want %d", status, test.status)
 			}
 		})
@@ -89,11 +90,8 @@ func TestHadoopEnding(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	report := &coordinator.Report{
-		Plan: coordinator.Plan{
-			Input: &input.Listing{Splits: make([]input.Split, 4), Files: 1, Bytes: 5 << 20, Hidden: []string{"/w/in/.a", "/w/in/.b", "/x/_c", "/x/_d"}},
-			Agent: proto.Resources{Slots: 2},
-		},
+	step := coordinator.StepReport{
+		StepPlan: coordinator.StepPlan{Splits: 4, Reducers: 3, Files: 1, Bytes: 5 << 20, Hidden: []string{"/w/in/.a", "/w/in/.b", "/x/_c", "/x/_d"}},
 		Counters: streaming.Counters{
 			streaming.FrameworkGroup: {
 				streaming.MapInputRecords: 20000, streaming.MapOutputRecords: 50000, streaming.CombineInputRecords: 50000,
@@ -105,9 +103,12 @@ func TestSummary(t *testing.T) {
 		Partitions:  []int64{300, 9300, 400},
 		HeavyKeys:   []streaming.KeyCount{{Key: "a\tb", Records: 9000}, {Key: "c", Records: 200}, {Key: "light", Records: 2}},
 		OutputFiles: 3, Retries: 1, Warnings: []string{"careful\x07"},
-		Map: 1200 * time.Millisecond, Reduce: 300 * time.Millisecond, Commit: 4 * time.Millisecond, Total: 1510 * time.Millisecond,
+		Map: 1200 * time.Millisecond, Reduce: 300 * time.Millisecond,
 	}
-	wantText(t, summarize(sampleJob(), report), strings.ReplaceAll(`Done in 1.5 s on 2 slots.
+	report := &coordinator.Report{
+		Agent: proto.Resources{Slots: 2}, Steps: []coordinator.StepReport{step}, Commit: 4 * time.Millisecond, Total: 1510 * time.Millisecond,
+	}
+	wantText(t, summarizeStreaming(sampleJob(), report), strings.ReplaceAll(`Done in 1.5 s on 2 slots.
   input   1 file, 5.0 MiB
   map     4 tasks in 1.2 s; 20,000 records in, 50,000 out, 10,000 once combined
   reduce  3 tasks in 300 ms; 10,000 records in (700 keys, 2.0 KiB), 700 out
@@ -137,7 +138,7 @@ func TestSkewIsShownOnlyWhereItMatters(t *testing.T) {
 		"one reducer, one key": {partitions: []int64{10000}, heaviest: 9000, keys: true},
 	} {
 		var p page
-		describeSkew(&p, &coordinator.Report{Partitions: test.partitions, HeavyKeys: []streaming.KeyCount{{Records: test.heaviest}}})
+		describeSkew(&p, &coordinator.StepReport{Partitions: test.partitions, HeavyKeys: []streaming.KeyCount{{Records: test.heaviest}}})
 		if strings.Contains(p.String(), "skew") != test.skew || strings.Contains(p.String(), "keys") != test.keys {
 			t.Errorf("%s: got %q", name, p.String())
 		}
@@ -146,17 +147,18 @@ func TestSkewIsShownOnlyWhereItMatters(t *testing.T) {
 
 func TestPlanShowsNoValuesOfVariables(t *testing.T) {
 	job := sampleJob()
-	job.Name, job.Input.Patterns, job.ForcedEnv = "count", []string{"in"}, []string{"TOKEN=secret"}
-	job.Map = conf.Stage{
+	step := &job.Steps[0]
+	job.Name, step.Sources[0].Input.Patterns, step.ForcedEnv = "count", []string{"in"}, []string{"TOKEN=secret"}
+	step.Sources[0].Map = conf.Stage{
 		Kind: conf.Command, Argv: []string{"awk", "{print $1}"},
 		Stdin: conf.Framing{Protocol: conf.ValueLines}, Stdout: conf.Framing{Separator: "\t", KeyFields: 2},
 	}
-	job.Reduce.Kind, job.Output.Codec = conf.Identity, conf.Gzip
-	job.Shuffle.SortBy = []conf.KeyField{{Field: 2, Char: 3, EndField: 2, Numeric: true, Reverse: true}}
-	job.Files = []conf.File{{Path: "/w/lib.zip", Name: "lib", Unpack: true}}
-	wantText(t, describePlan(job, coordinator.Plan{
-		ID: "local1_0001", Input: &input.Listing{Files: 1, Splits: make([]input.Split, 1)}, MapTasks: 1,
-		Agent: proto.Resources{Host: "h", Slots: 2, Memory: 1 << 30, Scratch: "/s"}, Staging: "/w/.gomr-1",
+	step.Reduce.Kind, step.Output.Codec = conf.Identity, conf.Gzip
+	step.Shuffle.SortBy = []conf.KeyField{{Field: 2, Char: 3, EndField: 2, Numeric: true, Reverse: true}}
+	step.Files = []conf.File{{Path: "/w/lib.zip", Name: "lib", Unpack: true}}
+	wantText(t, describeStreamingPlan(job, coordinator.Plan{
+		ID: "local1_0001", Steps: []coordinator.StepPlan{{Files: 1, Splits: 1, MapTasks: 1, Staging: "/w/.gomr-1"}},
+		Agent: proto.Resources{Host: "h", Slots: 2, Memory: 1 << 30, Scratch: "/s"},
 	}), `Plan of job_local1_0001 count
   input   in
           1 file, 0 B, read as lines
@@ -172,4 +174,50 @@ func TestPlanShowsNoValuesOfVariables(t *testing.T) {
   host    h: 2 slots, 1.0 GiB for programs
   scratch /s
 `)
+}
+
+func TestWaysOut(t *testing.T) {
+	kept := coordinator.Error{Number: "0042", Kept: true}
+	for name, test := range map[string]struct {
+		args          []string
+		resume, stdin bool
+		ending        coordinator.Error
+		want          string
+	}{
+		"nothing kept": {args: []string{"j.yaml"}, ending: coordinator.Error{Number: "0042"}},
+		"both": {args: []string{"j.yaml", "day=a b"}, ending: coordinator.Error{Number: "0042", Kept: true, Debuggable: true},
+			want: "  find the record:   gomr debug 0042\n  keep what is done: gomr run j.yaml 'day=a b' --resume\n"},
+		"again":  {args: []string{"--resume", "j.yaml"}, resume: true, ending: kept, want: "  keep what is done: gomr run --resume j.yaml\n"},
+		"dashes": {args: []string{"--", "-j.yaml"}, ending: kept, want: "  keep what is done: gomr run --resume -- -j.yaml\n"},
+		"stdin": {args: []string{"-m", "a\n$b"}, stdin: true, ending: kept,
+			want: `  keep what is done: gomr run -m 'a'$'\n''$b' --resume   # with the same stdin` + "\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := sampleJob()
+			job.Steps[0].Sources[0].Input.Stdin = test.stdin
+			wantText(t, describeWaysOut(&conf.RunCommand{Job: job, Resume: test.resume}, test.args, test.ending), test.want)
+		})
+	}
+}
+
+func TestReuse(t *testing.T) {
+	wantText(t, describeReuse("", streaming.Reduce, coordinator.Reuse{Reused: 1}), "reusing 1 of 1 reduce task")
+	reasons := []coordinator.Redone{{Reason: "a\n changed", Count: 4}, {Reason: "b", Count: 3}, {Reason: "c", Count: 2}, {Reason: "d", Count: 1}}
+	wantText(t, describeReuse("count", streaming.Map, coordinator.Reuse{Reused: 5, Redone: reasons}),
+		`count: reusing 5 of 15 map tasks; redoing 4: a\n changed; redoing 3: b; redoing 2: c; redoing 1 for other reasons`)
+}
+
+func TestSkewAdviceNamesFields(t *testing.T) {
+	for want, test := range map[string]struct {
+		partitioner conf.Partitioner
+		heaviest    int64
+	}{
+		"`combine`":            {conf.HashGroup, 9000},
+		"`reducers`":           {conf.HashGroup, 100},
+		"`partition: field:2`": {conf.NumberField, 9000},
+	} {
+		step := &conf.Step{Dialect: conf.Native, Shuffle: conf.Shuffle{Partitioner: test.partitioner, Fields: &conf.Fields{GroupBy: []int{1}, PartitionField: 2}}}
+		advice := skewAdvice(step, &coordinator.StepReport{Partitions: []int64{9500, 500}, HeavyKeys: []streaming.KeyCount{{Records: test.heaviest}}})
+		wantWithin(t, strings.Join(advice, ""), want)
+	}
 }

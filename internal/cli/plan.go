@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -10,70 +11,154 @@ import (
 	"gomr/coordinator"
 )
 
-// describePlan words what a job has been resolved to, for -verbose. Variables
-// appear by name alone, as their values may be secrets.
-func describePlan(job *conf.Step, plan coordinator.Plan) string {
+// describeStreamingPlan words what Hadoop's command line has been resolved to, for -verbose.
+func describeStreamingPlan(job *conf.Job, plan coordinator.Plan) string {
+	step, planned := &job.Steps[0], plan.Steps[0]
+	source := step.Sources[0]
 	var p page
 	p.line(strings.TrimSpace(fmt.Sprintf("Plan of job_%s %s", plan.ID, escape(job.Name))))
-	p.row("input", escape(strings.Join(job.Input.Patterns, ", ")),
-		fmt.Sprintf("%s, %s, read as %s", count(plan.Input.Files, "file"), showBytes(plan.Input.Bytes), inputFormatName(job.Input.Format)),
-		fmt.Sprintf("%s in %s", count(len(plan.Input.Splits), "split"), count(plan.MapTasks, "group")))
-	p.row("map", describeStage(job.Map)...)
-	if job.Reducers > 0 {
-		p.row("combine", describeStage(job.Combine)...)
-		p.row("shuffle", fmt.Sprintf("%s keys into %s by %s, sorted by %s", job.Shuffle.KeyType, count(job.Reducers, "partition"),
-			describeKeyFields(job.Shuffle.PartitionBy), describeKeyFields(job.Shuffle.SortBy)))
-		p.row("reduce", describeStage(job.Reduce)...)
+	p.row("input", escape(strings.Join(source.Input.Patterns, ", ")),
+		fmt.Sprintf("%s, %s, read as %s", count(planned.Files, "file"), showBytes(planned.Bytes), describeRecords(source.Input)),
+		fmt.Sprintf("%s in %s", count(planned.Splits, "split"), count(planned.MapTasks, "group")))
+	p.row("map", describeStage(source.Map)...)
+	if step.Reducers > 0 {
+		p.row("combine", describeStage(step.Combine)...)
+		p.row("shuffle", describeShuffle(step.Shuffle, count(step.Reducers, "partition")))
+		p.row("reduce", describeStage(step.Reduce)...)
 	}
-	p.row("output", showPath(job.Dir, job.Output.Path)+", "+describeOutput(job.Output), "staged in "+showPath(job.Dir, plan.Staging))
+	p.row("output", showPath(job.Dir, step.Output.Path)+", "+describeOutput(step.Output), "staged in "+showPath(job.Dir, planned.Staging))
+	describeSurroundings(&p, job.Dir, step)
+	describeHost(&p, job.Dir, plan)
+	return p.String()
+}
 
+// describeSurroundings adds the rows of what a step's programs run with.
+// Variables appear by name alone, as their values may be secrets.
+func describeSurroundings(p *page, dir string, step *conf.Step) {
 	var shipped, variables []string
-	for _, file := range job.Files {
-		verb := "as"
-		if file.Unpack {
-			verb = "unpacked into"
+	for _, file := range step.Files {
+		from := showPath(dir, file.Path)
+		if file.Step != "" {
+			from = "step:" + escape(file.Step)
 		}
-		shipped = append(shipped, fmt.Sprintf("%s %s %s", showPath(job.Dir, file.Path), verb, escape(file.Name)))
+		switch {
+		case file.Unpack:
+			from += " unpacked into " + escape(file.Name)
+		case step.Dialect == conf.Hadoop || from != escape(file.Name):
+			from += " as " + escape(file.Name)
+		}
+		shipped = append(shipped, from)
 	}
 	p.row("files", shipped...)
-	for _, variable := range job.ForcedEnv {
+	for _, variable := range step.ForcedEnv {
 		name, _, _ := strings.Cut(variable, "=")
 		variables = append(variables, escape(name))
 	}
 	if len(variables) > 0 {
 		p.row("env", strings.Join(variables, ", "))
 	}
-	if job.Timeout > 0 {
-		p.row("timeout", showDuration(job.Timeout)+" without a sign of life")
+	if step.Timeout > 0 {
+		p.row("timeout", showDuration(step.Timeout)+" without a sign of life")
 	}
+}
+
+func describeHost(p *page, dir string, plan coordinator.Plan) {
 	p.row("host", fmt.Sprintf("%s: %s, %s for programs", escape(plan.Agent.Host), count(plan.Agent.Slots, "slot"), showBytes(plan.Agent.Memory)))
-	p.row("scratch", showPath(job.Dir, plan.Agent.Scratch))
+	p.row("scratch", showPath(dir, plan.Agent.Scratch))
 	if plan.Logs != "" {
-		p.row("logs", showPath(job.Dir, plan.Logs))
+		p.row("logs", showPath(dir, plan.Logs))
 	}
-	return p.String()
+}
+
+// describeShuffle says how records are grouped, ordered and dealt into some partitions.
+func describeShuffle(shuffle conf.Shuffle, partitions string) string {
+	fields := shuffle.Fields
+	if fields == nil {
+		return fmt.Sprintf("%s keys into %s by %s, sorted by %s", shuffle.KeyType, partitions,
+			describeKeyFields(shuffle.PartitionBy), describeKeyFields(shuffle.SortBy))
+	}
+	var groups, terms []string
+	for _, field := range fields.GroupBy {
+		groups = append(groups, strconv.Itoa(field))
+	}
+	for _, field := range fields.SortBy {
+		term := strconv.Itoa(field.Field)
+		if field.Numeric {
+			term += " numeric"
+		}
+		if field.Descending {
+			term += " desc"
+		}
+		terms = append(terms, term)
+	}
+	text := "group_by [" + strings.Join(groups, ", ") + "]"
+	if fields.WholeKey {
+		text = "group_by the whole key"
+	} else if len(groups) == 0 {
+		text = "group_by none"
+	}
+	if len(terms) > 0 {
+		text += ", sort_by [" + strings.Join(terms, ", ") + "]"
+	}
+	if fields.Separator == "" {
+		text += ", separator spaces"
+	} else if fields.Separator != "\t" {
+		text += ", separator `" + escape(fields.Separator) + "`"
+	}
+	switch shuffle.Partitioner {
+	case conf.Ranges:
+		return text + "; by range into " + partitions
+	case conf.NumberField:
+		return fmt.Sprintf("%s; by the number in field %d into %s", text, fields.PartitionField, partitions)
+	default:
+		return text + "; by hash into " + partitions
+	}
+}
+
+// stageText returns a stage's command as the user wrote it, or what stands in for one. It is not escaped.
+func stageText(stage conf.Stage) string {
+	switch {
+	case stage.Script != nil:
+		return strings.TrimSpace(stage.Script.Text)
+	case stage.Kind == conf.Command:
+		return shellescape.QuoteCommand(stage.Argv)
+	default:
+		return [...]string{
+			conf.Identity:    "built in: records pass unchanged",
+			conf.Aggregate:   "built in: aggregate",
+			conf.SelectField: "built in: field selection",
+		}[stage.Kind]
+	}
 }
 
 func describeStage(stage conf.Stage) []string {
-	switch stage.Kind {
-	case conf.Absent:
-		return nil
-	case conf.Identity:
-		return []string{"built in: records pass unchanged"}
-	case conf.Aggregate:
-		return []string{"built in: aggregate"}
-	case conf.SelectField:
-		return []string{"built in: field selection"}
-	default:
-		details := "reads " + describeFraming(stage.Stdin) + "; writes " + describeFraming(stage.Stdout)
-		if stage.Stdout.Protocol == conf.Lines && stage.Stdout.KeyFields > 1 {
-			details += fmt.Sprintf(", with %d fields in the key", stage.Stdout.KeyFields)
-		}
-		if stage.Memory > 0 {
-			details += "; needs " + showBytes(stage.Memory)
-		}
-		return []string{escapeCommand(shellescape.QuoteCommand(stage.Argv)), details}
+	var lines, details []string
+	for line := range strings.Lines(stageText(stage)) {
+		lines = append(lines, escapeKeepingTabs(withoutLineEnd(line)))
 	}
+	if stage.Kind != conf.Command {
+		return lines
+	}
+	if stage.Script == nil {
+		lines = []string{escapeCommand(stageText(stage))}
+	}
+	if stage.Script == nil || stage.Stdin.Protocol != conf.ValueLines || stage.Stdout.Protocol != conf.ValueLines {
+		framing := "reads " + describeFraming(stage.Stdin) + "; writes " + describeFraming(stage.Stdout)
+		if stage.Stdout.Protocol == conf.Lines && stage.Stdout.KeyFields > 1 {
+			framing += fmt.Sprintf(", with %d fields in the key", stage.Stdout.KeyFields)
+		}
+		details = append(details, framing)
+	}
+	if stage.Memory > 0 {
+		details = append(details, "needs "+showBytes(stage.Memory))
+	}
+	if stage.CPUs > 1 {
+		details = append(details, "takes "+count(stage.CPUs, "slot"))
+	}
+	if len(details) > 0 {
+		lines = append(lines, strings.Join(details, "; "))
+	}
+	return lines
 }
 
 func describeFraming(framing conf.Framing) string {
@@ -83,6 +168,8 @@ func describeFraming(framing conf.Framing) string {
 		conf.ValueLines: "lines",
 		conf.TypedBytes: "typedbytes",
 		conf.RawBytes:   "rawbytes",
+		conf.Msgpack:    "msgpack",
+		conf.Verbatim:   "the input's own bytes",
 	}[framing.Protocol]
 }
 
@@ -114,7 +201,10 @@ func describeKeyFields(fields []conf.KeyField) string {
 	return strings.Join(specs, " ")
 }
 
-func inputFormatName(format conf.InputFormat) string {
+func describeRecords(in conf.Input) string {
+	if in.Format == conf.LineInput && in.LinesPerRecord > 1 {
+		return "records of " + count(in.LinesPerRecord, "line")
+	}
 	return [...]string{
 		conf.TextInput:           "lines",
 		conf.KeyValueInput:       "lines of key and value",
@@ -123,11 +213,20 @@ func inputFormatName(format conf.InputFormat) string {
 		conf.SequenceInput:       "SequenceFiles",
 		conf.SequenceAsTextInput: "the text of SequenceFiles",
 		conf.XMLInput:            "XML records",
-	}[format]
+		conf.LineInput:           "lines",
+		conf.CSVInput:            "CSV",
+		conf.DelimitedInput:      "records that end in `" + escape(in.Delimiter) + "`",
+		conf.WholeFileInput:      "whole files",
+		conf.PathInput:           "paths",
+		conf.MsgpackInput:        "msgpack",
+	}[in.Format]
 }
 
 func describeOutput(output conf.Output) string {
-	format := [...]string{conf.TextOutput: "text", conf.SequenceOutput: "SequenceFiles", conf.NoOutput: "no parts"}[output.Format]
+	format := [...]string{
+		conf.TextOutput: "text", conf.SequenceOutput: "SequenceFiles", conf.NoOutput: "no parts",
+		conf.LineOutput: "text", conf.MsgpackOutput: "msgpack",
+	}[output.Format]
 	return format + [...]string{
 		conf.Uncompressed: "",
 		conf.Deflate:      " in deflate",

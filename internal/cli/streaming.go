@@ -2,16 +2,14 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
-	"net"
 	"os"
 	"time"
 
-	"gomr/agent"
 	"gomr/conf"
 	"gomr/coordinator"
-	"gomr/dfs/local"
-	"gomr/internal/rpc"
+	"gomr/coordinator/commit"
 )
 
 // runStreaming runs a job from Hadoop Streaming's command line.
@@ -31,39 +29,39 @@ func runStreaming(ctx context.Context, args []string, stdout, stderr io.Writer) 
 		return exitOK
 	}
 
-	display := newDisplay(stderr, command.Job, command.Verbose)
-	for _, warning := range command.Warnings {
-		display.Warning(warning)
+	job := command.Job
+	display := newDisplay(stderr, job, command.Warnings)
+	if command.Verbose {
+		display.opening = func(plan coordinator.Plan) string { return describeStreamingPlan(job, plan) }
 	}
-	report, err := runHere(ctx, command.Job, command.Settings, display)
+	report, err := here(ctx, command.Settings, display, func(c *coordinator.Coordinator) (*coordinator.Report, error) {
+		return c.Run(ctx, job, coordinator.Options{}, display)
+	})
 	display.close()
 	if err != nil {
-		say(stderr, describeFailure(command.Job, err))
-		return exitStatus(err)
+		say(stderr, describeStreamingFailure(job, err))
+		return exitStatus(err, exitBadPath)
 	}
-	say(stderr, summarize(command.Job, report)+hadoopEnding(command.Job, report.Counters, time.Now()))
+	say(stderr, summarizeStreaming(job, report)+hadoopEnding(job, report.Steps[0].Counters, time.Now()))
 	return exitOK
 }
 
-// runHere runs a job on a coordinator and an agent in this process, joined by a pipe.
-func runHere(ctx context.Context, job *conf.Step, settings conf.Settings, observer coordinator.Observer) (*coordinator.Report, error) {
-	near, far := net.Pipe()
-	client, err := rpc.NewClient(near)
-	if err != nil {
-		return nil, err
+// describeStreamingFailure words the end of a job that did not succeed.
+func describeStreamingFailure(job *conf.Job, err error) string {
+	if path, ok := errors.AsType[*commit.PathError](err); ok {
+		return describeBadOutput(job.Dir, path, "remove it, or name another with -output")
 	}
-	served := make(chan error, 1)
-	go func() {
-		// The agent outlives an interrupt, so that the coordinator can close the job.
-		served <- agent.Serve(context.WithoutCancel(ctx), far, settings)
-		_ = far.Close()
-	}()
+	return describeFailure(job, err) + describeUnwritten(job, err)
+}
 
-	here := coordinator.Coordinator{Agent: client, Files: local.FileSystem{}, Home: settings.Home}
-	report, err := here.Run(ctx, job, observer)
-	_ = client.Close()
-	if agentErr := <-served; agentErr != nil {
-		observer.Warning(agentErr.Error())
-	}
-	return report, err
+// summarizeStreaming words a job's success.
+func summarizeStreaming(job *conf.Job, report *coordinator.Report) string {
+	step, done := &job.Steps[0], &report.Steps[0]
+	var p page
+	p.line(describeDone(report))
+	describeWork(&p, done)
+	p.row("output", describeWritten(done)+"; published in "+showDuration(report.Commit))
+	describeSkew(&p, done)
+	describeRemarks(&p, job.Dir, step, done)
+	return p.String()
 }

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -13,94 +15,176 @@ import (
 )
 
 const (
-	// A partition is skewed when it has skewFactor times the mean of the others
-	// and skewRecords more than it. Smaller differences cost no time.
-	skewFactor  = 2
-	skewRecords = 500
-	// listed is how many hidden names are shown.
+	// listed is how many of a list of names or reasons are shown.
 	listed = 3
+	// listedCounters is how many of a step's own counters are shown.
+	listedCounters = 50
 )
 
-// summarize words a job's success.
-func summarize(job *conf.Step, report *coordinator.Report) string {
-	framework := report.Counters[streaming.FrameworkGroup]
-	var p page
-	p.line(fmt.Sprintf("Done in %s on %s.", showDuration(report.Total), count(report.Agent.Slots, "slot")))
-	p.row("input", count(report.Input.Files, "file")+", "+showBytes(report.Input.Bytes))
+func describeDone(report *coordinator.Report) string {
+	return fmt.Sprintf("Done in %s on %s.", showDuration(report.Total), count(report.Agent.Slots, "slot"))
+}
 
-	mapped := fmt.Sprintf("%s in %s; %s in, %s out", count(len(report.Input.Splits), "task"), showDuration(report.Map),
+// summarize words the success of a job from a job file, step by step.
+func summarize(job *conf.Job, report *coordinator.Report) string {
+	var p page
+	for i := range job.Steps {
+		step, done := &job.Steps[i], &report.Steps[i]
+		p.heading(step.Name)
+		describeWork(&p, done)
+		if output := step.Output; output.Path != "" {
+			p.row("output", outputPlace(job.Dir, output)+": "+describeWritten(done))
+		}
+		if describeSkew(&p, done) {
+			p.row("hint", skewAdvice(step, done)...)
+		}
+		describeOwnCounters(&p, done.Counters)
+		p.row("aside", describeSetAside(job.Dir, done)...)
+		p.row("side", describeSideFiles(job.Dir, step, done)...)
+		describeRemarks(&p, job.Dir, step, done)
+	}
+	p.line(describeDone(report))
+	return p.String()
+}
+
+// summarizeBriefly words only what must not go unsaid of a job's success.
+func summarizeBriefly(job *conf.Job, report *coordinator.Report) string {
+	var p page
+	for i := range job.Steps {
+		step, done := &job.Steps[i], &report.Steps[i]
+		for _, text := range slices.Concat(describeSetAside(job.Dir, done), describeSideFiles(job.Dir, step, done), warningsOf(done)) {
+			p.line("gomr: warning: " + stepPrefix(step.Name) + text)
+		}
+	}
+	return p.String()
+}
+
+// describeWork adds the rows of a step's input and phases.
+func describeWork(p *page, done *coordinator.StepReport) {
+	framework := done.Counters[streaming.FrameworkGroup]
+	read := count(done.Files, "file") + ", " + showBytes(done.Bytes)
+	if done.Expanded > 0 {
+		read += fmt.Sprintf("; %s decompressed first, in %s", humanize.Comma(int64(done.Expanded)), showDuration(done.Expand))
+	}
+	p.row("input", read)
+
+	mapped := fmt.Sprintf("%s; %s in, %s out", describeTasks(done.Splits, done.Reuse[streaming.Map], done.Map),
 		count(framework[streaming.MapInputRecords], "record"), humanize.Comma(framework[streaming.MapOutputRecords]))
 	if framework[streaming.CombineInputRecords] > 0 {
 		mapped += ", " + humanize.Comma(framework[streaming.ReduceInputRecords]) + " once combined"
 	}
 	p.row("map", mapped)
-	if job.Reducers > 0 {
-		p.row("reduce", fmt.Sprintf("%s in %s; %s in (%s, %s), %s out", count(job.Reducers, "task"), showDuration(report.Reduce),
+	if done.Reducers > 0 {
+		p.row("reduce", fmt.Sprintf("%s; %s in (%s, %s), %s out", describeTasks(done.Reducers, done.Reuse[streaming.Reduce], done.Reduce),
 			count(framework[streaming.ReduceInputRecords], "record"), count(framework[streaming.ReduceInputGroups], "key"),
 			showBytes(framework[streaming.ReduceShuffleBytes]), humanize.Comma(framework[streaming.ReduceOutputRecords])))
 	}
-	p.row("output", fmt.Sprintf("%s, %s; published in %s", count(report.OutputFiles, "file"),
-		showBytes(report.Counters[streaming.OutputGroup][streaming.BytesWritten]), showDuration(report.Commit)))
-
-	describeSkew(&p, report)
-	if report.Retries > 0 {
-		p.row("retried", count(report.Retries, "failed attempt"))
-	}
-	if hidden := report.Input.Hidden; len(hidden) > 0 {
-		var names []string
-		for _, path := range hidden[:min(len(hidden), listed)] {
-			names = append(names, showPath(job.Dir, path))
-		}
-		p.row("skipped", count(len(hidden), "hidden name")+" (_ or . first): "+someOf(names, len(hidden)))
-	}
-	if dropped := framework[streaming.LongLinesDropped]; dropped > 0 {
-		p.row("dropped", fmt.Sprintf("%s of %s or more (mapreduce.input.linerecordreader.line.maxlength)",
-			count(dropped, "line"), count(job.Input.MaxLineLength, "byte")))
-	}
-	for _, warning := range report.Warnings {
-		p.row("warning", defuseHeader(escape(warning)))
-	}
-	if report.MoreWarnings {
-		p.row("warning", "and others")
-	}
-	return p.String()
 }
 
-// describeSkew shows the partitions' sizes if one stands out, and the heaviest
-// keys then or if one key has most of the records.
-func describeSkew(p *page, report *coordinator.Report) {
-	sizes := report.Partitions
-	if len(sizes) == 0 {
-		return
+func describeTasks(total int, reuse coordinator.Reuse, took time.Duration) string {
+	text := count(total, "task")
+	if reuse.Reused > 0 {
+		text += " (" + humanize.Comma(int64(reuse.Reused)) + " reused)"
 	}
-	var total int64
-	for _, size := range sizes {
-		total += size
-	}
-	share := func(records int64) string {
-		return fmt.Sprintf("%s (%d%%)", count(records, "record"), 100*records/max(total, 1))
-	}
+	return text + " in " + showDuration(took)
+}
 
-	largest := slices.Max(sizes)
-	others := (total - largest) / int64(max(len(sizes)-1, 1))
-	skewed := len(sizes) > 1 && largest >= skewFactor*others && largest-others >= skewRecords
-	if skewed {
-		sorted := slices.Sorted(slices.Values(sizes))
-		p.row("skew", fmt.Sprintf("reduce %d got %s; the median is %s and the least %s", slices.Index(sizes, largest),
-			share(largest), humanize.Comma(sorted[(len(sorted)-1)/2]), humanize.Comma(sorted[0])))
-	}
+func describeWritten(done *coordinator.StepReport) string {
+	return count(done.OutputFiles, "file") + ", " + showBytes(done.Counters[streaming.OutputGroup][streaming.BytesWritten])
+}
 
-	keys := report.HeavyKeys
-	if dominated := len(keys) > 0 && keys[0].Records >= skewRecords && 2*keys[0].Records > total; !skewed && !dominated {
-		return
+// describeRemarks adds the rows of whatever was out of the ordinary in a step.
+func describeRemarks(p *page, dir string, step *conf.Step, done *coordinator.StepReport) {
+	if done.Retries > 0 {
+		p.row("retried", count(done.Retries, "failed attempt"))
 	}
+	describeHidden(p, dir, done.Hidden)
+	if dropped := done.Counters[streaming.FrameworkGroup][streaming.LongLinesDropped]; dropped > 0 {
+		p.row("dropped", fmt.Sprintf("%s of %s or more (mapreduce.input.linerecordreader.line.maxlength)",
+			count(dropped, "line"), count(step.Sources[0].Input.MaxLineLength, "byte")))
+	}
+	for _, warning := range warningsOf(done) {
+		p.row("warning", warning)
+	}
+}
+
+func describeHidden(p *page, dir string, hidden []string) {
+	if len(hidden) > 0 {
+		p.row("skipped", count(len(hidden), "hidden name")+" (_ or . first): "+somePaths(dir, hidden))
+	}
+}
+
+func warningsOf(done *coordinator.StepReport) []string {
 	var lines []string
-	for _, key := range keys {
-		if 100*key.Records >= largest { // lighter keys explain nothing
-			lines = append(lines, fmt.Sprintf("`%s` has %s", defuseHeader(escape(key.Key)), share(key.Records)))
+	for _, warning := range done.Warnings {
+		lines = append(lines, defuseHeader(escape(warning)))
+	}
+	if done.MoreWarnings {
+		lines = append(lines, "and others")
+	}
+	return lines
+}
+
+// describeOwnCounters adds the counters that a step's programs reported.
+func describeOwnCounters(p *page, counters streaming.Counters) {
+	var lines []string
+	for _, group := range groupOrder(counters) {
+		for _, name := range slices.Sorted(maps.Keys(counters[group])) {
+			if group != streaming.FrameworkGroup && group != streaming.InputGroup && group != streaming.OutputGroup {
+				lines = append(lines, fmt.Sprintf("%s, %s: %s", escape(group), escape(name), humanize.Comma(counters[group][name])))
+			}
 		}
 	}
-	p.row("keys", lines...)
+	if more := len(lines) - listedCounters; more > 1 {
+		lines = append(lines[:listedCounters], fmt.Sprintf("and %s more; --summary FILE writes them all", humanize.Comma(int64(more))))
+	}
+	p.row("counted", lines...)
+}
+
+func describeSetAside(dir string, done *coordinator.StepReport) []string {
+	records := done.Counters[streaming.FrameworkGroup][streaming.BadRecordsSkipped]
+	if records == 0 {
+		return nil
+	}
+	text := count(records, "bad record") + " set aside"
+	if len(done.SetAside) > 0 {
+		text += " in " + somePaths(dir, done.SetAside)
+	}
+	return []string{text}
+}
+
+// describeSideFiles says where a step's side files are, if not in its own output.
+func describeSideFiles(dir string, step *conf.Step, done *coordinator.StepReport) []string {
+	if done.SideFolder == "" || done.SideFolder == step.Output.Path || len(done.SetAside) > 0 {
+		return nil
+	}
+	return []string{"the files that its programs left are in " + showPath(dir, done.SideFolder)}
+}
+
+// describeReuse words how much of a phase an earlier run had done, and why the rest is redone.
+func describeReuse(step string, phase streaming.Phase, reuse coordinator.Reuse) string {
+	total := reuse.Reused
+	for _, redone := range reuse.Redone {
+		total += redone.Count
+	}
+	text := fmt.Sprintf("%sreusing %s of %s", stepPrefix(step), humanize.Comma(int64(reuse.Reused)), count(total, phase.String()+" task"))
+	for _, redone := range reuse.Redone[:min(len(reuse.Redone), listed)] {
+		text += fmt.Sprintf("; redoing %s: %s", humanize.Comma(int64(redone.Count)), escape(redone.Reason))
+		total -= redone.Count
+	}
+	if rest := total - reuse.Reused; rest > 0 {
+		text += fmt.Sprintf("; redoing %s for other reasons", humanize.Comma(int64(rest)))
+	}
+	return text
+}
+
+// somePaths joins the first few of some paths.
+func somePaths(dir string, paths []string) string {
+	var names []string
+	for _, path := range paths[:min(len(paths), listed)] {
+		names = append(names, showPath(dir, path))
+	}
+	return someOf(names, len(paths))
 }
 
 // someOf joins the first few of a total number of names.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -109,6 +110,9 @@ func showDuration(d time.Duration) string {
 type page struct{ strings.Builder }
 
 func (p *page) line(text string) { p.WriteString(text + "\n") }
+
+// heading starts a step's rows. A job's only step may have no name.
+func (p *page) heading(step string) { p.line(cmp.Or(escape(step), "job")) }
 
 // row adds lines under one label, and nothing if there are none.
 func (p *page) row(label string, lines ...string) {

@@ -17,6 +17,15 @@ func wantText(t *testing.T, got, want string) {
 	}
 }
 
+func wantWithin(t *testing.T, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("%q is not in:\n%s", part, got)
+		}
+	}
+}
+
 func TestEscape(t *testing.T) {
 	for text, want := range map[string]string{
 		`plain \ "text"`:      `plain \ "text"`,

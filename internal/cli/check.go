@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"gomr/conf"
+	"gomr/coordinator"
+)
+
+// runCheck validates a job and prints its plan. It runs no task.
+func runCheck(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	command, status := parseJobCommand("check", args, stdout, stderr)
+	if command == nil {
+		return status
+	}
+	job := command.Job
+	display := newDisplay(stderr, job, command.Warnings)
+	plan, err := here(ctx, command.Settings, display, func(c *coordinator.Coordinator) (*coordinator.Plan, error) {
+		return c.Check(ctx, job)
+	})
+	if start, ok := errors.AsType[*coordinator.StartError](err); ok {
+		var p page
+		p.line(fmt.Sprintf("%sthe job cannot start on %s: %s", stepPrefix(start.Step), escape(start.Host), escape(start.Cause)))
+		explain(&p, start.Failure)
+		say(stderr, p.String())
+		return exitFailed
+	}
+	switch {
+	case err != nil:
+		say(stderr, describeFailure(job, err))
+		return exitStatus(err, exitUsage)
+	case command.JSON:
+		return answer(stdout, stderr, toJSON(listPlan(job, *plan)))
+	default:
+		return answer(stdout, stderr, describePlan(job, *plan))
+	}
+}
+
+// describePlan words what each step of a job reads, runs and writes.
+func describePlan(job *conf.Job, plan coordinator.Plan) string {
+	var p page
+	p.line(strings.TrimSpace("Plan of " + count(len(job.Steps), "step") + " " + inParentheses(escape(job.Name))))
+	describeHost(&p, job.Dir, plan)
+	for i := range job.Steps {
+		step, planned := &job.Steps[i], plan.Steps[i]
+		p.heading(step.Name)
+		for _, source := range step.Sources {
+			p.row("input", describeInput(source.Input))
+			p.row("map", describeStage(source.Map)...)
+		}
+		p.row("splits", describeSplits(planned))
+		describeHidden(&p, job.Dir, planned.Hidden)
+		if step.Reducers > 0 {
+			partitions := count(planned.Reducers, "partition")
+			if step.AutoReducers && !planned.Divided {
+				partitions = "as many partitions as suit the input's size"
+			}
+			p.row("combine", describeStage(step.Combine)...)
+			p.row("shuffle", describeShuffle(step.Shuffle, partitions))
+			p.row("reduce", describeStage(step.Reduce)...)
+		}
+		p.row("output", describeDestination(job.Dir, step.Output))
+		describeSurroundings(&p, job.Dir, step)
+	}
+	return p.String()
+}
+
+func inParentheses(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "(" + text + ")"
+}
+
+func describeInput(in conf.Input) string {
+	return escape(strings.Join(inputNames(in), ", ")) + ", read as " + describeRecords(in) +
+		[...]string{conf.SkipHeader: "; the header is skipped", conf.RepeatHeader: "; every mapper gets the header"}[in.Header] +
+		[...]string{conf.ByFile: "; a mapper for each file", conf.Packing: "; small files share a mapper"}[in.Splitting]
+}
+
+func describeSplits(planned coordinator.StepPlan) string {
+	files := count(planned.Files, "file") + ", " + showBytes(planned.Bytes)
+	switch {
+	case planned.Divided:
+		return count(planned.Splits, "split") + " of " + files
+	case planned.Expanded > 0:
+		return fmt.Sprintf("of %s; known after decompressing %s", files, count(planned.Expanded, "file"))
+	case planned.Files > 0:
+		return "of " + files + "; known once the rest of the input is there"
+	default:
+		return "known once the input is there"
+	}
+}
+
+func describeDestination(dir string, output conf.Output) string {
+	text := outputPlace(dir, output) + ", " + describeOutput(output)
+	if output.SplitBy > 0 {
+		text += fmt.Sprintf("; a subfolder for each value of field %d", output.SplitBy)
+	}
+	if output.Overwrite {
+		text += "; replaces an earlier output"
+	}
+	return text
+}
+
+// planListing is what `gomr check --json` prints.
+type planListing struct {
+	Version int           `json:"version"`
+	Name    string        `json:"name"`
+	Host    string        `json:"host"`
+	Slots   int           `json:"slots"`
+	Scratch string        `json:"scratch"`
+	Steps   []stepListing `json:"steps"`
+}
+
+type stepListing struct {
+	Name string `json:"name"`
+	// After names the steps whose outputs it reads.
+	After  []string       `json:"after,omitempty"`
+	Inputs []inputListing `json:"inputs"`
+	// Files and Bytes leave out stdin and other steps' outputs.
+	Files int   `json:"input_files"`
+	Bytes int64 `json:"input_bytes"`
+	// Splits and Partitions are null where they depend on input that is not there yet.
+	Splits     *int          `json:"splits"`
+	Partitions *int          `json:"partitions"`
+	Combine    string        `json:"combine,omitempty"`
+	Reduce     string        `json:"reduce,omitempty"`
+	Output     string        `json:"output,omitempty"`
+	Shipped    []fileListing `json:"files,omitempty"`
+}
+
+type inputListing struct {
+	Paths []string `json:"paths"`
+	Map   string   `json:"map,omitempty"`
+}
+
+type fileListing struct {
+	Name string `json:"name"`
+	Path string `json:"path,omitempty"`
+	Step string `json:"step,omitempty"`
+}
+
+func listPlan(job *conf.Job, plan coordinator.Plan) planListing {
+	listing := planListing{Version: jsonVersion, Name: job.Name, Host: plan.Agent.Host, Slots: plan.Agent.Slots, Scratch: plan.Agent.Scratch}
+	commandOf := func(stage conf.Stage) string {
+		if stage.Kind == conf.Identity {
+			return ""
+		}
+		return stageText(stage)
+	}
+	for i := range job.Steps {
+		step, planned := &job.Steps[i], plan.Steps[i]
+		s := stepListing{
+			Name: step.Name, After: stepsReadBy(step), Files: planned.Files, Bytes: planned.Bytes,
+			Combine: commandOf(step.Combine), Reduce: commandOf(step.Reduce), Output: step.Output.Path,
+		}
+		if step.Output.Stdout {
+			s.Output = "stdout"
+		}
+		if planned.Divided {
+			s.Splits = &planned.Splits
+		}
+		if planned.Divided || !step.AutoReducers {
+			s.Partitions = &planned.Reducers
+		}
+		for _, source := range step.Sources {
+			s.Inputs = append(s.Inputs, inputListing{inputNames(source.Input), commandOf(source.Map)})
+		}
+		for _, file := range step.Files {
+			s.Shipped = append(s.Shipped, fileListing{file.Name, file.Path, file.Step})
+		}
+		listing.Steps = append(listing.Steps, s)
+	}
+	return listing
+}
