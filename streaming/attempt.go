@@ -87,6 +87,8 @@ const MinMemory = 16 << 20
 type Folder interface {
 	// Fresh returns the folders as new, whatever an earlier program did to them.
 	Fresh() (Dirs, error)
+	// SideUsed is false if the Side folder has not changed since Fresh.
+	SideUsed() bool
 }
 
 // Dirs are the absolute paths of a task's folders.

@@ -92,7 +92,7 @@ func nameOf(role Role, command *proc.Command, err error) string {
 
 func (s *Step) programFailure(role Role, command *proc.Command, err error, stderr string) *Failure {
 	name := nameOf(role, command, err)
-	failure := &Failure{Cause: name + err.Error(), Stderr: stderr, Hints: command.Hints(err, s.Dialect), role: role}
+	failure := &Failure{Cause: name + err.Error(), Stderr: stderr, Hints: command.Hints(err, stderr, s.Dialect), role: role}
 	suspects := missingNames(stderr)
 	if start, ok := errors.AsType[*proc.StartError](err); ok {
 		failure.Permanent, suspects = true, []string{start.Missing}

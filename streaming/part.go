@@ -94,7 +94,7 @@ func (t *task) copyBlocks(next func() ([]byte, error), to *part) error {
 
 // keepSideFiles copies what programs left in the side folder to the attempt's output.
 func (t *task) keepSideFiles() error {
-	if t.dirs.Side == "" || t.step.Dialect != conf.Hadoop {
+	if t.dirs.Side == "" || t.step.Dialect != conf.Hadoop || !t.host.Folder.SideUsed() {
 		return nil
 	}
 	return t.keepSideFolder(".")

@@ -69,6 +69,10 @@ func (t *task) runProgram(p program, to sink) (int64, error) {
 		}
 		return 0, failure
 	}
+	if err == nil && process.Unread() > 0 && !t.step.UnreadOK {
+		t.warn("the " + p.role.String() + " `" + command.String() + "` ended with input unread. If a stage of its pipeline crashed, records were lost: " +
+			"`bash -o pipefail -c` makes that a failure. If it stops early on purpose, set -D gomr.unread.ok=true")
+	}
 	if !p.idle {
 		stderr.addCounters(t.result.Counters)
 	}

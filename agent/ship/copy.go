@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // copyInto copies the file or folder at source into the tree. It follows links,
@@ -54,6 +55,9 @@ func (c copier) copy(name, source string, info fs.FileInfo, ancestors []fs.FileI
 	}
 	ancestors = append(ancestors, info)
 	for _, entry := range entries {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), ".gomr-") {
+			continue // some job's output in the making
+		}
 		child := filepath.Join(source, entry.Name())
 		info, err := os.Stat(child)
 		// Editors and servers leave dangling links and sockets, which hold no data.

@@ -42,6 +42,9 @@ func (f *Folder) Fresh() (streaming.Dirs, error) {
 	return streaming.Dirs{Work: f.work.path, Temp: f.temp.path, Side: f.side.path}, nil
 }
 
+// SideUsed implements [streaming.Folder].
+func (f *Folder) SideUsed() bool { return stampOf(f.side.path) != f.side.made }
+
 // entry is one folder's copy of a node.
 type entry struct {
 	path     string

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -29,6 +30,21 @@ type pacer struct {
 	due bool
 	// napped is set when the last pause was a nap.
 	napped bool
+	// turn counts the yieldEvery periods up to the last exchange.
+	turn int64
+}
+
+// yieldEvery keeps a goroutine under the 10 ms after which Go's monitor thread
+// takes its processor away, and then wakes sixty times to look for more.
+const yieldEvery = 5 * time.Millisecond
+
+func currentTurn() int64 { return time.Now().UnixNano() / int64(yieldEvery) }
+
+func (p *pacer) yield() {
+	if turn := currentTurn(); turn != p.turn {
+		p.turn = turn
+		runtime.Gosched()
+	}
 }
 
 // adjust fits the nap to the fullest pipe's traffic since the last one, as a
@@ -53,6 +69,7 @@ func (p *Process) exchange(stdout []byte) (int, error) {
 			return 0, err
 		}
 	}
+	p.pace.yield()
 	if err := p.ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -86,7 +103,6 @@ func (p *Process) feed() (more bool, err error) {
 	}
 	n, err := p.send()
 	p.unsent = p.unsent[n:]
-	p.fed += int64(n)
 	return len(p.unsent) == 0, err
 }
 
@@ -128,6 +144,9 @@ func (p *Process) pause() error {
 	wait := p.pace.nap
 	if p.pace.napped = share > 0; p.pace.napped {
 		p.watch.reset()
+		if p.inputDone && p.stdin.total < defaultPipeSize && p.stdout.total == 0 {
+			wait = maxNap // the program is likely to be done by then, which ends the nap
+		}
 	} else {
 		if over, err := p.checkQuiet(); over || err != nil {
 			return err

@@ -23,14 +23,18 @@ func (c *Command) String() string {
 	return shellescape.QuoteCommand(c.Argv)
 }
 
-// Hints returns likely ways out of a failure of this command.
-func (c *Command) Hints(failure error, dialect conf.Dialect) []string {
+// Hints returns likely ways out of a failure of this command, given the end of its stderr.
+func (c *Command) Hints(failure error, stderr string, dialect conf.Dialect) []string {
 	var hints []string
-	if start, ok := errors.AsType[*StartError](failure); ok && start.Hint != "" {
+	start, unstarted := errors.AsType[*StartError](failure)
+	if unstarted && start.Hint != "" {
 		return []string{start.Hint}
 	}
+	if unstarted && c.Script == nil && strings.Contains(c.Argv[0], "=") {
+		return []string{"No shell reads the command. Set a variable with -cmdenv NAME=VALUE."}
+	}
 	if at := slices.IndexFunc(c.Argv, isShellOperator); at >= 0 && c.Script == nil {
-		hints = append(hints, "No shell reads the command, so "+c.Argv[at]+" was passed as an argument. For a pipeline, write \"sh -c 'first | second'\".")
+		hints = append(hints, "No shell reads the command, so "+c.Argv[at]+" was passed as an argument. For a pipeline, write \"bash -o pipefail -c 'first | second'\", which unlike sh -c fails if any stage does.")
 	}
 	exit, ok := errors.AsType[*ExitError](failure)
 	if !ok {
@@ -47,6 +51,9 @@ func (c *Command) Hints(failure error, dialect conf.Dialect) []string {
 	if script := c.scriptWithCRLF(words); script != "" {
 		hints = append(hints, crlfHint(script))
 	}
+	if len(words) > 0 && c.lacksInterpreter(words[0]) {
+		hints = append(hints, words[0]+" has no #! line, so sh ran it. Start it with one, such as #!/usr/bin/env python3.")
+	}
 	killed := exit.Status.Signaled() && exit.Status.Signal() == syscall.SIGKILL
 	switch {
 	case killed && dialect == conf.Native:
@@ -57,7 +64,7 @@ func (c *Command) Hints(failure error, dialect conf.Dialect) []string {
 		}
 	case killed:
 		hints = append(hints, "The system may have run out of memory. Run fewer tasks at once with --slots, or declare their need with -D mapreduce.map.memory.mb or mapreduce.reduce.memory.mb.")
-	case exit.Status.ExitStatus() == 1 && mentionsGrep(words):
+	case exit.Status.ExitStatus() == 1 && mentionsGrep(words) && stderr == "":
 		hints = append(hints, "grep exits with 1 when no line of its split matches. To allow that, write \"sh -c 'grep ... || test $? = 1'\", or set -D stream.non.zero.exit.is.failure=false.")
 	}
 	return hints
@@ -100,6 +107,12 @@ func mentionsGrep(words []string) bool {
 	return slices.ContainsFunc(strings.Fields(strings.Join(words, " ")), func(word string) bool {
 		return slices.Contains([]string{"grep", "egrep", "fgrep", "rg"}, filepath.Base(strings.TrimLeft(word, `'"`)))
 	})
+}
+
+// lacksInterpreter says whether a program is a script for another language than sh's that does not say so.
+func (c *Command) lacksInterpreter(program string) bool {
+	head := headOf(c.resolve(program))
+	return slices.Contains([]string{".py", ".rb", ".pl", ".js", ".awk", ".R"}, filepath.Ext(program)) && len(head) > 0 && !bytes.HasPrefix(head, []byte("#!"))
 }
 
 // scriptWithCRLF returns the program, or the script that a shell is given, if

@@ -13,7 +13,8 @@ const defaultPipeSize = 64 << 10
 type pipe struct {
 	fd       int // -1 once closed
 	capacity int
-	traffic  int
+	traffic  int   // bytes since takeTraffic
+	total    int64 // bytes in all
 }
 
 // openPipes makes a program's three pipes, and returns its own ends.
@@ -74,6 +75,7 @@ func (p *pipe) moved(n int, err error) (int, error) {
 	switch {
 	case err == nil:
 		p.traffic += n
+		p.total += int64(n)
 		return n, nil
 	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EINTR):
 		return 0, nil

@@ -56,8 +56,8 @@ type Process struct {
 
 	blockSize int    // of the latest from spec.Stdin
 	unsent    []byte // the end of that block
-	fed       int64  // bytes written to stdin
-	unread    int64  // bytes of those that the program left, known once it is closed
+	unread    int64  // bytes that the program left in stdin, known once it is closed
+	skipped   int64  // bytes that never reached stdin
 	// inputDone is set once spec.Stdin has ended.
 	inputDone bool
 
@@ -72,7 +72,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{ctx: ctx, spec: spec, pace: pacer{nap: firstNap}}
+	p := &Process{ctx: ctx, spec: spec, pace: pacer{nap: firstNap, turn: currentTurn()}}
 	childEnds, err := openPipes(&p.stdin, &p.stdout, &p.stderr)
 	if err != nil {
 		return nil, fmt.Errorf("making a program's pipes: %w", err)
@@ -112,7 +112,10 @@ func (p *Process) Read(buffer []byte) (int, error) {
 }
 
 // Consumed returns, after Close, how many bytes of input the program read.
-func (p *Process) Consumed() int64 { return p.fed - p.unread }
+func (p *Process) Consumed() int64 { return p.stdin.total - p.unread }
+
+// Unread returns, once Read has returned [io.EOF], how many bytes of input the program left.
+func (p *Process) Unread() int64 { return p.unread + p.skipped }
 
 // Close kills whatever is left of the program and its group.
 func (p *Process) Close() {
@@ -195,8 +198,8 @@ func (p *Process) reap(options int) error {
 // skipInput takes the input that the program left to its end, since damage
 // there must fail the attempt too.
 func (p *Process) skipInput() error {
-	for unread := p.unread + int64(len(p.unsent)); p.ctx.Err() == nil; {
-		if unread > UnreadLimit && !p.spec.UnreadOK {
+	for p.skipped = int64(len(p.unsent)); p.ctx.Err() == nil; {
+		if p.Unread() > UnreadLimit && !p.spec.UnreadOK {
 			return &UnreadError{}
 		}
 		if p.inputDone {
@@ -206,7 +209,7 @@ func (p *Process) skipInput() error {
 		if p.inputDone = errors.Is(err, io.EOF); err != nil && !p.inputDone {
 			return err
 		}
-		unread += int64(len(block))
+		p.skipped += int64(len(block))
 	}
 	return p.ctx.Err()
 }

@@ -98,7 +98,7 @@ func TestScriptsNameTheFirstCause(t *testing.T) {
 			if message := describe(got.err); got.stdout != c.stdout || !strings.HasPrefix(message, c.err) || c.err == "" && got.err != nil {
 				t.Errorf("got stdout %.40q, error %q", got.stdout, message)
 			}
-			if hints := strings.Join(spec.Hints(got.err, conf.Native), "\n"); !strings.Contains(hints, c.hint) || c.hint == "" && hints != "" {
+			if hints := strings.Join(spec.Hints(got.err, "", conf.Native), "\n"); !strings.Contains(hints, c.hint) || c.hint == "" && hints != "" {
 				t.Errorf("got hints %q", hints)
 			}
 			if strings.Contains(c.command, "./crash") && got.stderr != "why\n" {
