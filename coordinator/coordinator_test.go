@@ -358,5 +358,5 @@ func TestTracesAreMergedInOrderOfTask(t *testing.T) {
 	}
 	report, err := b.run(t.Context())
 	must(t, err)
-	wantEqual(t, "traces", report.Steps[0].Traces, [3]streaming.Trace{{Records: 12, Digest: 1<<63 + 3, Head: strings.Fields("0 0 0 0 1 1 1 1 2 2")}})
+	wantEqual(t, "traces", report.Steps[0].Traces, [3]streaming.Trace{{Records: 12, Digest: 1<<63 + 3, Head: strings.Fields("0 0 0 0 1")}})
 }

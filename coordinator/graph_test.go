@@ -134,7 +134,7 @@ func TestResumeRedoesOnlyWhatChanged(t *testing.T) {
 	s.wantNone(s.dir + "/out")
 
 	s.write("in/2", "c\nd\ne\n")
-	s.fail(twoSteps, resume)
+	wantEqual(t, "the step at fault", s.fail(twoSteps, resume).Step, "second")
 	wantEqual(t, "stderr", s.stderr, "[first: map 1] mapped\n")
 	wantEqual(t, "lookups", s.lookups[:2], []string{"first map {1 [{in/2 changed 1}]}", "first reduce {0 [{the maps' output changed 1}]}"})
 

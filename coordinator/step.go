@@ -23,8 +23,8 @@ const (
 	maxAutoReducers  = 1024
 	compressionRatio = 4
 
-	// maxHead is how many records of a stage's trace are kept.
-	maxHead = 10
+	// maxHead is how many records of a trace are kept: as many as one task gives, so that none is left out between them.
+	maxHead = 5
 )
 
 // step is one of the job's steps, or one that expands another's compressed input.
