@@ -51,23 +51,33 @@ func shipNamedFiles(step *Step, from origin, warned *warnings) {
 // program that cannot be shipped, and a path that climbs out of the task's
 // folder, are made absolute, and so are found where Hadoop's local mode finds them.
 func (s *shipper) provide(argument string, isProgram bool) string {
-	info, obstacle := s.ship(argument)
-	if obstacle != "" {
+	if info, obstacle := s.ship(argument); obstacle != "" {
 		runnable := strings.Contains(argument, "/") || info.Mode()&0o111 != 0
 		if isProgram && runnable || climbs(argument) {
 			return s.path(argument)
 		}
-		s.warn(argument, obstacle)
-	}
-	if info != nil {
+	} else if info != nil {
 		return argument
 	}
-	for _, name := range namesWithin(argument) {
+	s.shipWithin(argument, s.warn)
+	return argument
+}
+
+// shipWithin ships the file that a word names or else those named within it, and
+// tells of each that cannot be shipped.
+func (s *shipper) shipWithin(word string, hindered func(name, obstacle string)) {
+	info, obstacle := s.ship(word)
+	if obstacle != "" {
+		hindered(word, obstacle)
+	}
+	if info != nil {
+		return
+	}
+	for _, name := range namesWithin(word) {
 		if _, obstacle := s.ship(name); obstacle != "" {
-			s.warn(name, obstacle)
+			hindered(name, obstacle)
 		}
 	}
-	return argument
 }
 
 func (s *shipper) warn(name, obstacle string) {

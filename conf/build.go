@@ -43,10 +43,12 @@ func (p *properties) job() (*Job, error) {
 	p.setShuffle(step)
 	p.setOutputTypes(step)
 	step.Env, step.ForcedEnv = p.environment(step), p.forcedEnvironment()
-	if p.err != nil {
-		return nil, p.err
+	if len(p.errs) > 0 {
+		return nil, p.errs[0]
 	}
-	shipNamedFiles(step, p.from, p.warnings)
+	if !p.bundled {
+		shipNamedFiles(step, p.from, p.warnings)
+	}
 	return &Job{Name: p.jobName(), Dir: p.from.dir, Steps: []Step{*step}}, nil
 }
 

@@ -25,13 +25,13 @@ func FuzzCommandLine(f *testing.F) {
 		if err != nil || got.Help != "" {
 			return
 		}
-		job := got.Job
+		job := got.Job.Steps[0]
 		mapOnly := job.Reducers == 0
-		if job.Map.Kind == Absent || mapOnly != (job.Reduce.Kind == Absent) || mapOnly && job.Combine.Kind != Absent ||
-			len(job.Input.Patterns) == 0 || !filepath.IsAbs(job.Output.Path) || job.Shuffle.FieldSeparator == "" {
+		if job.Sources[0].Map.Kind == Absent || mapOnly != (job.Reduce.Kind == Absent) || mapOnly && job.Combine.Kind != Absent ||
+			len(job.Sources[0].Input.Patterns) == 0 || !filepath.IsAbs(job.Output.Path) || job.Shuffle.FieldSeparator == "" {
 			t.Fatalf("invalid job %+v", job)
 		}
-		for _, stage := range []Stage{job.Map, job.Combine, job.Reduce} {
+		for _, stage := range []Stage{job.Sources[0].Map, job.Combine, job.Reduce} {
 			if stage.Kind == Command && (len(stage.Argv) == 0 || stage.Stdout.Protocol == Lines && stage.Stdout.KeyFields < 1) {
 				t.Fatalf("invalid stage %+v", stage)
 			}

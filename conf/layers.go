@@ -6,6 +6,7 @@ import (
 	"math"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,27 +19,86 @@ const (
 	maxSlots  = 4096
 )
 
-// layerSettings lays flags over GOMR_* variables over defaults. Values pass
-// through viper as text, because its own conversions accept anything.
-func layerSettings(line commandLine, from origin) (Settings, error) {
-	layers := viper.New()
-	sources := map[string]string{}
-	variables := map[string]any{}
-	for _, key := range []string{"home", "scratch", "slots", "memory"} {
-		sources[key] = "GOMR_" + strings.ToUpper(key)
-		if value, _ := from.getenv(sources[key]); value != "" {
-			variables[key] = value
+// settingNames are the keys of the settings files. All but the first are flags too.
+var settingNames = [...]string{"home", "scratch", "slots", "memory"}
+
+// setting is what one layer says of one of the [Settings].
+type setting struct {
+	key, value string
+	at         place
+	final      bool
+}
+
+// ParseSettings takes --slots, --memory and --scratch out of args, and returns the
+// settings with the other arguments. A flag that the site's file overrules is an error.
+func ParseSettings(args []string, dir string, environ []string) (s Settings, rest []string, err error) {
+	flags := commandLine{}
+	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
+		flag, value, hasValue := strings.Cut(args[0], "=")
+		key, isLong := strings.CutPrefix(flag, "--")
+		if !isLong || !slices.Contains(settingNames[1:], key) {
+			rest = append(rest, args[0])
+			continue
 		}
-		if value, ok := line.value(key); ok {
+		if !hasValue && len(args) > 1 {
+			args = args[1:]
+			value = args[0]
+		}
+		flags[key] = []string{value}
+	}
+	var warned warnings
+	if s, err = layerSettings(flags, origin{dir: dir, environ: environ}, &warned); err != nil {
+		return Settings{}, nil, err
+	}
+	if i := slices.IndexFunc(warned, func(warning string) bool { return strings.HasPrefix(warning, "--") }); i >= 0 {
+		return Settings{}, nil, errors.New(warned[i])
+	}
+	return s, append(rest, args...), nil
+}
+
+// statedSettings lists what the site's file, the user's, the GOMR_* variables and
+// the flags say, the weakest first.
+func statedSettings(flags commandLine, from origin, warned *warnings) ([]setting, error) {
+	stated, err := from.fileSettings(warned)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range settingNames {
+		variable := "GOMR_" + strings.ToUpper(key)
+		if value, _ := from.getenv(variable); value != "" {
+			stated = append(stated, setting{key: key, value: value, at: place{source: variable}})
+		}
+		if value, ok := flags.value(key); ok {
 			if value == "" {
-				return Settings{}, fmt.Errorf("--%s needs a value", key)
+				return nil, fmt.Errorf("--%s needs a value", key)
 			}
-			sources[key] = "--" + key
-			layers.Set(key, value)
+			stated = append(stated, setting{key: key, value: value, at: place{source: "--" + key}})
 		}
 	}
-	if err := layers.MergeConfigMap(variables); err != nil {
+	return stated, nil
+}
+
+// layerSettings lays the stated settings over each other and over the defaults.
+// Values pass through viper as text, because its own conversions accept anything.
+func layerSettings(flags commandLine, from origin, warned *warnings) (Settings, error) {
+	stated, err := statedSettings(flags, from, warned)
+	if err != nil {
 		return Settings{}, err
+	}
+	layers := viper.New()
+	sources := map[string]place{"home": {source: "GOMR_HOME"}, "scratch": {source: "GOMR_SCRATCH"}}
+	final := map[string]bool{}
+	for _, s := range stated {
+		if final[s.key] {
+			if value := layers.GetString(s.key); value != s.value {
+				warned.addf("%v: %q is ignored: %v makes %s final at %q", s.at, s.value, sources[s.key], s.key, value)
+			}
+			continue
+		}
+		if err := layers.MergeConfigMap(map[string]any{s.key: s.value}); err != nil {
+			return Settings{}, err
+		}
+		sources[s.key], final[s.key] = s.at, s.final
 	}
 	if home := layers.GetString("home"); home != "" {
 		layers.SetDefault("scratch", home+"/scratch")
@@ -48,7 +108,6 @@ func layerSettings(line commandLine, from origin) (Settings, error) {
 	}
 
 	var s Settings
-	var err error
 	if s.Home, err = from.ownFolder(layers.GetString("home")); err != nil {
 		return Settings{}, fmt.Errorf("%s: %w", sources["home"], err)
 	}

@@ -4,11 +4,11 @@ import "strings"
 
 // nearest returns the name that typed is most likely a slip for, if any is close.
 func nearest(typed string, names []string) (string, bool) {
-	const mostEdits = 4
+	const mostEdits, longest = 4, 200
 	typed = strings.ToLower(typed)
 	best, least := "", min(max(len(typed)/3, 1), mostEdits)+1
 	for _, name := range names {
-		if len(typed) > len(name)+mostEdits {
+		if len(typed) > len(name)+mostEdits || len(name) > min(len(typed)+mostEdits, longest) {
 			continue
 		}
 		if edits := editDistance(typed, strings.ToLower(name)); edits < least {
@@ -18,22 +18,24 @@ func nearest(typed string, names []string) (string, bool) {
 	return best, best != ""
 }
 
-// editDistance counts the bytes to add, drop or change to turn a into b.
+// editDistance counts the bytes to add, drop, change or swap with the next to turn a into b.
 func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
+	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}
 	for i := range len(a) {
-		diagonal := row[0]
+		older, old, row = old, row, older
 		row[0] = i + 1
 		for j := range len(b) {
-			change := diagonal
+			change := old[j]
 			if a[i] != b[j] {
 				change++
 			}
-			diagonal = row[j+1]
-			row[j+1] = min(change, row[j]+1, row[j+1]+1)
+			row[j+1] = min(change, row[j]+1, old[j+1]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
 		}
 	}
 	return row[len(b)]

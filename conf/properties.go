@@ -11,15 +11,26 @@ import (
 // properties is a Hadoop configuration. Values are stored as written, under
 // their current names, and expanded when read. An empty value is not set.
 //
-// The readers return a usable value whatever they find, and keep the first
-// fault in err, so that their callers read like the table of properties.
+// The readers return a usable value whatever they find, and keep their
+// faults in errs, so that their callers read like the table of properties.
 type properties struct {
 	entries  map[string]entry
 	from     origin
 	warnings *warnings
 	// expanded counts the bytes that ${} has produced, over all reads.
 	expanded int
-	err      error
+	errs     []error
+	// defined lists every property that an XML file holds, in order.
+	defined []definition
+	// bundled is set for a bundle's job, whose commands name the bundle's files.
+	bundled bool
+}
+
+// definition is one <property>.
+type definition struct {
+	name, value string
+	at          place
+	final       bool
 }
 
 type entry struct {
@@ -137,8 +148,8 @@ func (p *properties) refuse(name, format string, args ...any) {
 }
 
 func (p *properties) failf(format string, args ...any) {
-	if p.err == nil {
-		p.err = fmt.Errorf(format, args...)
+	if len(p.errs) < maxFaults {
+		p.errs = append(p.errs, fmt.Errorf(format, args...))
 	}
 }
 

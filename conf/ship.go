@@ -43,7 +43,7 @@ func (p *properties) shippedFiles() []File {
 			switch other, taken := folder.clash(file.Name); {
 			case !taken:
 				folder.add(file)
-			case other != file:
+			case other.Path != file.Path || other.Name != file.Name || other.Unpack != file.Unpack:
 				p.refuse(list, "%q as %q clashes with %q as %q in the task's folder; rename one with PATH#NAME", file.Path, file.Name, other.Path, other.Name)
 			}
 		}
@@ -65,14 +65,19 @@ func (o origin) shippedFile(item string) (file File, isFolder bool, err error) {
 	if !filepath.IsLocal(file.Name) || file.Name == "." || len(file.Name) > maxPath {
 		return File{}, false, fmt.Errorf("%q: %q is no name within the task's folder; write PATH#NAME with a plain name", item, file.Name)
 	}
-	isFolder, err = checkReadable(file.Path)
+	isFolder, err = checkShippable(file.Path)
+	return file, isFolder, err
+}
+
+func checkShippable(path string) (isFolder bool, err error) {
+	isFolder, err = checkReadable(path)
 	if errors.Is(err, os.ErrNotExist) && strings.ContainsAny(path, "*?[{") {
-		return File{}, false, fmt.Errorf("cannot ship %q: %w; globs are not expanded here, so list the files or ship their folder", file.Path, err)
+		return false, fmt.Errorf("cannot ship %q: %w; globs are not expanded here, so list the files or ship their folder", path, err)
 	}
 	if err != nil {
-		return File{}, false, fmt.Errorf("cannot ship %q: %w", file.Path, err)
+		return false, fmt.Errorf("cannot ship %q: %w", path, err)
 	}
-	return file, isFolder, nil
+	return isFolder, nil
 }
 
 func checkReadable(path string) (isFolder bool, err error) {

@@ -9,7 +9,7 @@ import (
 )
 
 // shipped lists a job's files as NAME<PATH, with paths relative to dir.
-func shipped(job *Job, dir string) []string {
+func shipped(job Step, dir string) []string {
 	var list []string
 	for _, file := range job.Files {
 		list = append(list, file.Name+"<"+strings.TrimPrefix(file.Path, dir+"/"))
@@ -27,17 +27,17 @@ func TestListedFiles(t *testing.T) {
 		"IO -cacheFile bin/m.sh#1 lib/m.sh#2":              {"1<bin/m.sh", "2<lib/m.sh"},
 		"-D mapred.cache.files=file:" + dir + "/z.gz#z IO": {"z<z.gz"},
 	} {
-		wantEqual(t, line, shipped(parse(t, dir, line).Job, dir), want)
+		wantEqual(t, line, shipped(parse(t, dir, line).Job.Steps[0], dir), want)
 	}
 
 	got := parse(t, dir, "-archives k.TGZ,z.gz IO")
-	wantEqual(t, "archives", got.Job.Files, []File{{dir + "/k.TGZ", "k.TGZ", true, 16 << 30}, {Path: dir + "/z.gz", Name: "z.gz"}})
+	wantEqual(t, "archives", got.Job.Steps[0].Files, []File{{Path: dir + "/k.TGZ", Name: "k.TGZ", Unpack: true, UnpackLimit: 16 << 30}, {Path: dir + "/z.gz", Name: "z.gz"}})
 	wantWarning(t, got, "shipped as it is")
 	got = parse(t, dir, "-D gomr.unpack.limit=1M IO -cacheArchive k.TGZ#k")
-	wantEqual(t, "limit", got.Job.Files, []File{{dir + "/k.TGZ", "k", true, 1 << 20}})
+	wantEqual(t, "limit", got.Job.Steps[0].Files, []File{{Path: dir + "/k.TGZ", Name: "k", Unpack: true, UnpackLimit: 1 << 20}})
 
-	job := parse(t, dir, "IO -mapper ./bin/m.sh␣x -file bin/m.sh").Job
-	wantEqual(t, "rewritten", job.Map.Argv, []string{"m.sh", "x"})
+	job := parse(t, dir, "IO -mapper ./bin/m.sh␣x -file bin/m.sh").Job.Steps[0]
+	wantEqual(t, "rewritten", job.Sources[0].Map.Argv, []string{"m.sh", "x"})
 	wantEqual(t, "shipped once", shipped(job, dir), []string{"m.sh<bin/m.sh"})
 
 	for _, test := range [][2]string{
@@ -86,9 +86,9 @@ func TestNamedFiles(t *testing.T) {
 		{line: "IO -mapper sh␣-c␣'../tool␣|␣cat'", warning: "use its absolute path, or ship it with -files"},
 	} {
 		got := parse(t, dir, test.line)
-		wantEqual(t, test.line, shipped(got.Job, dir), test.files)
+		wantEqual(t, test.line, shipped(got.Job.Steps[0], dir), test.files)
 		if test.argv != nil {
-			wantEqual(t, test.line, got.Job.Map.Argv, test.argv)
+			wantEqual(t, test.line, got.Job.Steps[0].Sources[0].Map.Argv, test.argv)
 		}
 		if test.warning != "" {
 			wantWarning(t, got, test.warning)

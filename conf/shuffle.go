@@ -28,6 +28,8 @@ func (p Protocol) types() recordTypes {
 		return recordTypes{Typed, Typed, true}
 	case RawBytes:
 		return recordTypes{Bytes, Bytes, true}
+	case Msgpack:
+		return recordTypes{Packed, Packed, true}
 	default:
 		return recordTypes{Text, Text, true}
 	}
@@ -66,8 +68,27 @@ func (p *properties) setShuffle(step *Step) {
 	}
 	mapped.key = step.Shuffle.KeyType
 	p.checkConsumers(step, mapped)
+	if mapped.key == Packed {
+		p.setPackedShuffle(step)
+		return
+	}
 	step.Shuffle.PartitionBy = p.partitionFields(step.Shuffle.Partitioner)
 	step.Shuffle.SortBy = p.sortFields(step.Shuffle.KeyType)
+}
+
+// setPackedShuffle groups msgpack records by the value of their whole key.
+func (p *properties) setPackedShuffle(step *Step) {
+	const wayOut = "msgpack keys are compared by value; to use their elements as fields, write a job file with group_by and sort_by"
+	if step.Shuffle.Partitioner == HashFields {
+		p.refuse(propPartitioner, wayOut)
+	}
+	if p.has(propComparator) {
+		p.refuse(propComparator, wayOut)
+	}
+	if step.Sources[0].Map.Kind != Command {
+		p.failf("type mismatch: only a mapper command gives msgpack keys; give one with -mapper")
+	}
+	step.Shuffle.Partitioner, step.Shuffle.Fields = HashGroup, &Fields{WholeKey: true, Quoted: []bool{false}}
 }
 
 // declaredKeyType is the type that Hadoop expects of a built-in mapper's keys.
@@ -177,6 +198,10 @@ func (p *properties) setOutputTypes(step *Step) {
 	}
 	out := &step.Output
 	out.KeyType, out.ValueType = types.key, types.value
+	if types.key == Packed {
+		p.setPackedOutput(out)
+		return
+	}
 	if out.Format != SequenceOutput || last.Kind == Command {
 		return
 	}
@@ -198,6 +223,20 @@ func (p *properties) setOutputTypes(step *Step) {
 		out.ValueType = p.writable(propValueClass, p.writable("mapreduce.map.output.value.class", Text))
 	default:
 		out.KeyType, out.ValueType = p.writable(propKeyClass, Long), p.writable(propValueClass, Text)
+	}
+}
+
+// setPackedOutput stores msgpack records as they are, unless a format is asked for.
+func (p *properties) setPackedOutput(out *Output) {
+	format := propOutputFormat
+	if out.Lazy {
+		format = propLazyFormat
+	}
+	switch {
+	case !p.has(format):
+		out.Format = MsgpackOutput
+	case out.Format == SequenceOutput:
+		p.refuse(format, "a SequenceFile cannot hold msgpack; leave out the format to store the records as they are")
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 const (
 	// noReducer, in place of a reducer's command, asks for none.
 	noReducer     = "NONE"
-	protocolNames = "text, keyonlytext, typedbytes or rawbytes"
+	protocolNames = "text, keyonlytext, typedbytes, rawbytes or msgpack"
 
 	maxAttempts  = 1000
 	maxMebibytes = 1 << 30
@@ -138,10 +138,14 @@ func (p *properties) keyFields(phase string, otherwise int) int {
 
 // framing describes the pipe that a property such as stream.map.input is about.
 func (p *properties) framing(pipe string, keyFields int) Framing {
-	if protocol := p.protocol(pipe); protocol != Lines {
+	switch protocol := p.protocol(pipe); protocol {
+	case Lines:
+		return Framing{Protocol: Lines, Separator: p.text(pipe+".field.separator", "\t"), KeyFields: keyFields}
+	case Msgpack:
+		return Framing{Protocol: Msgpack, Separator: p.text(pipe+".field.separator", "\t")}
+	default:
 		return Framing{Protocol: protocol}
 	}
-	return Framing{Protocol: Lines, Separator: p.text(pipe+".field.separator", "\t"), KeyFields: keyFields}
 }
 
 func (p *properties) protocol(pipe string) Protocol {
@@ -152,6 +156,8 @@ func (p *properties) protocol(pipe string) Protocol {
 		return TypedBytes
 	case "rawbytes":
 		return RawBytes
+	case "msgpack":
+		return Msgpack
 	case "", "text":
 	default:
 		p.warn(pipe, "%q is not %s, and so means text", name, protocolNames)

@@ -36,7 +36,7 @@ func ParseStreaming(args []string, dir string, environ []string) (*StreamingComm
 	}
 
 	from := origin{dir: dir, environ: environ}
-	settings, err := layerSettings(line, from)
+	settings, err := layerSettings(line, from, &warned)
 	if err != nil {
 		return nil, err
 	}

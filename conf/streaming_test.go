@@ -17,15 +17,13 @@ func command(argv ...string) Stage {
 	return Stage{Kind: Command, Argv: argv, Stdin: lines("\t", 1), Stdout: lines("\t", 1), Attempts: 4}
 }
 
-// plainJob is what "IO -mapper cat" means.
-func plainJob(dir string) *Job {
+// plainStep is what "IO -mapper cat" means.
+func plainStep(dir string) *Step {
 	mapper := command("cat")
 	mapper.Stdin = Framing{Protocol: ValueLines}
-	return &Job{
-		Name:           "streamjob",
+	return &Step{
 		Dir:            dir,
-		Input:          Input{Patterns: []string{"in"}, KeySeparator: '\t', LinesPerSplit: 1},
-		Map:            mapper,
+		Sources:        []Source{{Input: Input{Patterns: []string{"in"}, KeySeparator: '\t', LinesPerSplit: 1}, Map: mapper}},
 		Reduce:         Stage{Kind: Identity, Attempts: 4},
 		Reducers:       1,
 		Shuffle:        Shuffle{KeyType: Text, FieldSeparator: "\t"},
@@ -44,123 +42,135 @@ func TestJobs(t *testing.T) {
 		sequence   = " -outputformat ~SequenceFileOutputFormat "
 	)
 	identity := Stage{Kind: Identity, Attempts: 4}
-	mapOnly := func(j *Job) { j.Reducers, j.Reduce = 0, Stage{} }
+	mapOnly := func(j *Step) { j.Reducers, j.Reduce = 0, Stage{} }
 	dir := t.TempDir()
 	for _, test := range []struct {
 		name, line string
-		change     func(*Job)
+		change     func(*Step)
 	}{
-		{"defaults", cat, func(*Job) {}},
-		{"two dashes", "--input in --output out --mapper cat", func(*Job) {}},
-		{"local cluster", "-fs file:/// -jt local -D mapreduce.job.maps=9 -D mapreduce.map.output.compress.codec=x.Snappy" + cat, func(*Job) {}},
-		{"first mapper counts", cat + "-mapper sort", func(*Job) {}},
-		{"empty is unset", "-D mapred.textoutputformat.separator=, -D mapred.textoutputformat.separator=" + cat, func(*Job) {}},
-		{"empty reducer", cat + "-reducer ∅", func(*Job) {}},
-		{"reducer", cat + "-reducer uniq␣-c -numReduceTasks 3", func(j *Job) { j.Reduce, j.Reducers = command("uniq", "-c"), 3 }},
+		{"defaults", cat, func(*Step) {}},
+		{"two dashes", "--input in --output out --mapper cat", func(*Step) {}},
+		{"local cluster", "-fs file:/// -jt local -D mapreduce.job.maps=9 -D mapreduce.map.output.compress.codec=x.Snappy" + cat, func(*Step) {}},
+		{"first mapper counts", cat + "-mapper sort", func(*Step) {}},
+		{"empty is unset", "-D mapred.textoutputformat.separator=, -D mapred.textoutputformat.separator=" + cat, func(*Step) {}},
+		{"empty reducer", cat + "-reducer ∅", func(*Step) {}},
+		{"reducer", cat + "-reducer uniq␣-c -numReduceTasks 3", func(j *Step) { j.Reduce, j.Reducers = command("uniq", "-c"), 3 }},
 		{"NONE beats a count", cat + "-combiner x -reducer NONE -numReduceTasks 3", mapOnly},
 		{"no reducers", "-Dmapred.reduce.tasks=0" + cat + "-combiner x -reducer y", mapOnly},
-		{"new name beats old", "-D mapreduce.job.reduces=4 -D mapred.reduce.tasks=2" + cat, func(j *Job) { j.Reducers = 4 }},
-		{"jobconf beats -D", "-D mapreduce.job.reduces=4" + cat + "-jobconf mapred.reduce.tasks=␣0x10␣", func(j *Job) { j.Reducers = 16 }},
-		{"option beats jobconf", cat + "-numReduceTasks 010 -jobconf mapred.reduce.tasks=2", func(j *Job) { j.Reducers = 10 }},
-		{"inputs", `-D mapred.input.dir=p\,q -input a b,{c,d{e,f}} -input file:///x/%20 g\,h\{ t-12:30 -output file:` + dir + "/out/ -mapper cat", func(j *Job) {
-			j.Input.Patterns = []string{"p,q", "a", "b", "{c,d{e,f}}", "/x/%20", `g\,h\{`, "t-12:30"}
+		{"new name beats old", "-D mapreduce.job.reduces=4 -D mapred.reduce.tasks=2" + cat, func(j *Step) { j.Reducers = 4 }},
+		{"jobconf beats -D", "-D mapreduce.job.reduces=4" + cat + "-jobconf mapred.reduce.tasks=␣0x10␣", func(j *Step) { j.Reducers = 16 }},
+		{"option beats jobconf", cat + "-numReduceTasks 010 -jobconf mapred.reduce.tasks=2", func(j *Step) { j.Reducers = 10 }},
+		{"inputs", `-D mapred.input.dir=p\,q -input a b,{c,d{e,f}} -input file:///x/%20 g\,h\{ t-12:30 -output file:` + dir + "/out/ -mapper cat", func(j *Step) {
+			j.Sources[0].Input.Patterns = []string{"p,q", "a", "b", "{c,d{e,f}}", "/x/%20", `g\,h\{`, "t-12:30"}
 		}},
 		{"properties alone", "-D mapred.input.dir=in -D mapred.output.dir=out -D stream.map.streamprocessor=cat -D stream.reduce.streamprocessor=tr+a+%2B" +
 			" -D mapred.partitioner.class=~lib.KeyFieldBasedPartitioner -D mapred.input.format.class=~KeyValueTextInputFormat" +
-			" -D mapred.output.format.class=~lib.LazyOutputFormat -D mapred.lazy.output.format=~lib.NullOutputFormat", func(j *Job) {
-			j.Input.Format, j.Map, j.Reduce = KeyValueInput, command("cat"), command("tr", "a", "+")
+			" -D mapred.output.format.class=~lib.LazyOutputFormat -D mapred.lazy.output.format=~lib.NullOutputFormat", func(j *Step) {
+			j.Sources[0].Input.Format, j.Sources[0].Map, j.Reduce = KeyValueInput, command("cat"), command("tr", "a", "+")
 			j.Shuffle.Partitioner, j.Output.Lazy, j.Output.Format = HashFields, true, NoOutput
 		}},
-		{"commands are not expanded", "-D a=b IO -mapper echo␣${a}␣100%␣a+b", func(j *Job) { j.Map.Argv = []string{"echo", "${a}", "100%", "a+b"} }},
-		{"a script is no class", "-libjars none.jar IO -mapper my.mapper.R", func(j *Job) { j.Map.Argv = []string{"my.mapper.R"} }},
-		{"no mapper", "IO", func(j *Job) { j.Map, j.Shuffle.KeyType, j.Output.KeyType = identity, Long, Long }},
-		{"no mapper, declared key", "-D mapred.mapoutput.key.class=org.apache.hadoop.io.LongWritable IO -mapper ~lib.IdentityMapper -reducer cat", func(j *Job) {
-			j.Map, j.Reduce, j.Shuffle.KeyType = identity, command("cat"), Long
+		{"commands are not expanded", "-D a=b IO -mapper echo␣${a}␣100%␣a+b", func(j *Step) { j.Sources[0].Map.Argv = []string{"echo", "${a}", "100%", "a+b"} }},
+		{"a script is no class", "-libjars none.jar IO -mapper my.mapper.R", func(j *Step) { j.Sources[0].Map.Argv = []string{"my.mapper.R"} }},
+		{"no mapper", "IO", func(j *Step) { j.Sources[0].Map, j.Shuffle.KeyType, j.Output.KeyType = identity, Long, Long }},
+		{"no mapper, declared key", "-D mapred.mapoutput.key.class=org.apache.hadoop.io.LongWritable IO -mapper ~lib.IdentityMapper -reducer cat", func(j *Step) {
+			j.Sources[0].Map, j.Reduce, j.Shuffle.KeyType = identity, command("cat"), Long
 		}},
-		{"no mapper, text keys", "IO -inputformat KeyValueTextInputFormat -reducer cat", func(j *Job) {
-			j.Input.Format, j.Map, j.Reduce = KeyValueInput, identity, command("cat")
+		{"no mapper, text keys", "IO -inputformat KeyValueTextInputFormat -reducer cat", func(j *Step) {
+			j.Sources[0].Input.Format, j.Sources[0].Map, j.Reduce = KeyValueInput, identity, command("cat")
 		}},
-		{"a command's keys are its protocol's", "-D mapreduce.map.output.key.class=org.apache.hadoop.io.IntWritable" + cat, func(*Job) {}},
-		{"offsets kept", `-D stream.map.input.ignoreKey=false -D stream.map.input.field.separator=\t` + cat, func(j *Job) { j.Map.Stdin = lines(`\t`, 1) }},
-		{"n lines", "-D mapred.line.input.format.linespermap=3" + cat + "-inputformat ~lib.NLineInputFormat", func(j *Job) {
-			j.Input.Format, j.Input.LinesPerSplit, j.Map.Stdin = NLineInput, 3, lines("\t", 1)
+		{"a command's keys are its protocol's", "-D mapreduce.map.output.key.class=org.apache.hadoop.io.IntWritable" + cat, func(*Step) {}},
+		{"offsets kept", `-D stream.map.input.ignoreKey=false -D stream.map.input.field.separator=\t` + cat, func(j *Step) { j.Sources[0].Map.Stdin = lines(`\t`, 1) }},
+		{"n lines", "-D mapred.line.input.format.linespermap=3" + cat + "-inputformat ~lib.NLineInputFormat", func(j *Step) {
+			j.Sources[0].Input.Format, j.Sources[0].Input.LinesPerSplit, j.Sources[0].Map.Stdin = NLineInput, 3, lines("\t", 1)
 		}},
-		{"latin-1 separator", "-D key.value.separator.in.input.line=þ" + cat, func(j *Job) { j.Input.KeySeparator = 0xfe }},
-		{"xml", cat + "-inputreader StreamXmlRecordReader,begin=<a␣k=,end=</a>", func(j *Job) {
-			j.Input.Format, j.Input.Begin, j.Input.End, j.Map.Stdin = XMLInput, "<a k=", "</a>", lines("\t", 1)
+		{"latin-1 separator", "-D key.value.separator.in.input.line=þ" + cat, func(j *Step) { j.Sources[0].Input.KeySeparator = 0xfe }},
+		{"xml", cat + "-inputreader StreamXmlRecordReader,begin=<a␣k=,end=</a>", func(j *Step) {
+			j.Sources[0].Input.Format, j.Sources[0].Input.Begin, j.Sources[0].Input.End, j.Sources[0].Map.Stdin = XMLInput, "<a k=", "</a>", lines("\t", 1)
 		}},
-		{"a format beats a reader", cat + "-inputreader StreamXmlRecordReader -inputformat TextInputFormat", func(*Job) {}},
-		{"text splits", "-D fs.local.block.size=16 -D mapred.min.split.size=1k -D mapred.max.split.size=8" + cat, func(j *Job) {
-			j.Input.SplitSize, j.Input.MinSplitSize = 1024, 1024
+		{"a format beats a reader", cat + "-inputreader StreamXmlRecordReader -inputformat TextInputFormat", func(*Step) {}},
+		{"text splits", "-D fs.local.block.size=16 -D mapred.min.split.size=1k -D mapred.max.split.size=8" + cat, func(j *Step) {
+			j.Sources[0].Input.SplitSize, j.Sources[0].Input.MinSplitSize = 1024, 1024
 		}},
-		{"combined splits", "-D mapred.max.split.size=99" + cat + "-inputformat ~lib.CombineTextInputFormat", func(j *Job) {
-			j.Input.Format, j.Input.SplitSize, j.Input.MaxSplitSize, j.Map.Stdin = CombineTextInput, 99, 99, lines("\t", 1)
+		{"combined splits", "-D mapred.max.split.size=99" + cat + "-inputformat ~lib.CombineTextInputFormat", func(j *Step) {
+			j.Sources[0].Input.Format, j.Sources[0].Input.SplitSize, j.Sources[0].Input.MaxSplitSize, j.Sources[0].Map.Stdin = CombineTextInput, 99, 99, lines("\t", 1)
 		}},
-		{"reading", "-D mapred.input.dir.recursive=true -D textinputformat.record.delimiter=␣| -D mapred.linerecordreader.maxlength=80" + cat, func(j *Job) {
-			j.Input.Subfolders, j.Input.Delimiter, j.Input.MaxLineLength = ReadSubfolders, " |", 80
+		{"reading", "-D mapred.input.dir.recursive=true -D textinputformat.record.delimiter=␣| -D mapred.linerecordreader.maxlength=80" + cat, func(j *Step) {
+			j.Sources[0].Input.Subfolders, j.Sources[0].Input.Delimiter, j.Sources[0].Input.MaxLineLength = ReadSubfolders, " |", 80
 		}},
-		{"typedbytes", cat + "-io TypedBytes -reducer cat", func(j *Job) {
+		{"typedbytes", cat + "-io TypedBytes -reducer cat", func(j *Step) {
 			typed := Framing{Protocol: TypedBytes}
 			j.Reduce = command("cat")
-			j.Map.Stdin, j.Map.Stdout, j.Reduce.Stdin, j.Reduce.Stdout = typed, typed, typed, typed
+			j.Sources[0].Map.Stdin, j.Sources[0].Map.Stdout, j.Reduce.Stdin, j.Reduce.Stdout = typed, typed, typed, typed
 			j.Shuffle.KeyType, j.Output.KeyType, j.Output.ValueType = Typed, Typed, Typed
 		}},
-		{"keyonlytext", cat + "-io keyonlytext", func(j *Job) {
-			j.Map.Stdin, j.Map.Stdout, j.Output.ValueType = Framing{Protocol: KeyLines}, Framing{Protocol: KeyLines}, Null
+		{"msgpack", cat + "-io msgpack -reducer cat", func(j *Step) {
+			packed := Framing{Protocol: Msgpack, Separator: "\t"}
+			j.Reduce = command("cat")
+			j.Sources[0].Map.Stdin, j.Sources[0].Map.Stdout, j.Reduce.Stdin, j.Reduce.Stdout = packed, packed, packed, packed
+			j.Shuffle.KeyType, j.Shuffle.Partitioner, j.Shuffle.Fields = Packed, HashGroup, &Fields{WholeKey: true, Quoted: []bool{false}}
+			j.Output.Format, j.Output.KeyType, j.Output.ValueType = MsgpackOutput, Packed, Packed
 		}},
-		{"combiner takes the map's key count", "-D stream.num.map.output.key.fields=2" + cat + "-combiner c -reducer r", func(j *Job) {
+		{"msgpack stored as text", "-D stream.map.output=msgpack" + cat + "-reducer NONE -outputformat ~TextOutputFormat", func(j *Step) {
+			mapOnly(j)
+			j.Sources[0].Map.Stdout = Framing{Protocol: Msgpack, Separator: "\t"}
+			j.Shuffle.KeyType, j.Output.KeyType, j.Output.ValueType = Packed, Packed, Packed
+		}},
+		{"keyonlytext", cat + "-io keyonlytext", func(j *Step) {
+			j.Sources[0].Map.Stdin, j.Sources[0].Map.Stdout, j.Output.ValueType = Framing{Protocol: KeyLines}, Framing{Protocol: KeyLines}, Null
+		}},
+		{"combiner takes the map's key count", "-D stream.num.map.output.key.fields=2" + cat + "-combiner c -reducer r", func(j *Step) {
 			j.Combine, j.Reduce = command("c"), command("r")
-			j.Map.Stdout.KeyFields, j.Combine.Stdout.KeyFields = 2, 2
+			j.Sources[0].Map.Stdout.KeyFields, j.Combine.Stdout.KeyFields = 2, 2
 		}},
-		{"unless the reduce one is set", "-D stream.num.map.output.key.fields=2 -D stream.num.reduce.output.key.fields=3" + cat + "-combiner c", func(j *Job) {
+		{"unless the reduce one is set", "-D stream.num.map.output.key.fields=2 -D stream.num.reduce.output.key.fields=3" + cat + "-combiner c", func(j *Step) {
 			j.Combine = command("c")
-			j.Map.Stdout.KeyFields, j.Combine.Stdout.KeyFields = 2, 3
+			j.Sources[0].Map.Stdout.KeyFields, j.Combine.Stdout.KeyFields = 2, 3
 		}},
-		{"or counts another separator", "-D stream.num.map.output.key.fields=2 -D stream.map.output.field.separator=." + cat + "-combiner c", func(j *Job) {
-			j.Combine, j.Map.Stdout = command("c"), lines(".", 2)
+		{"or counts another separator", "-D stream.num.map.output.key.fields=2 -D stream.map.output.field.separator=." + cat + "-combiner c", func(j *Step) {
+			j.Combine, j.Sources[0].Map.Stdout = command("c"), lines(".", 2)
 		}},
-		{"aggregate", cat + "-combiner c -reducer Aggregate", func(j *Job) {
+		{"aggregate", cat + "-combiner c -reducer Aggregate", func(j *Step) {
 			j.Combine, j.Reduce.Kind = Stage{Kind: Aggregate, Attempts: 4}, Aggregate
 		}},
 		{"field selection", "-D mapred.data.field.separator=- -D map.output.key.value.fields.spec=3,1:0,4- -D reduce.output.key.value.fields.spec=1-2" +
-			" -D mapred.mapoutput.key.class=org.apache.hadoop.io.Text IO -mapper ~lib.FieldSelectionMapReduce -reducer ~lib.FieldSelectionMapReduce", func(j *Job) {
-			j.Map = Stage{Kind: SelectField, Attempts: 4, Selection: FieldSelection{Separator: "-", Key: []int{3, 1}, Value: []int{0}, Rest: 4, IgnoreKey: true}}
+			" -D mapred.mapoutput.key.class=org.apache.hadoop.io.Text IO -mapper ~lib.FieldSelectionMapReduce -reducer ~lib.FieldSelectionMapReduce", func(j *Step) {
+			j.Sources[0].Map = Stage{Kind: SelectField, Attempts: 4, Selection: FieldSelection{Separator: "-", Key: []int{3, 1}, Value: []int{0}, Rest: 4, IgnoreKey: true}}
 			j.Reduce = Stage{Kind: SelectField, Attempts: 4, Selection: FieldSelection{Separator: "-", Key: []int{1, 2}, Rest: -1}}
 			j.Output.ValueType = Null
 		}},
 		{"key fields", comparator + "-D mapred.text.key.comparator.options=-nr -D map.output.key.field.separator=:: -D mapred.text.key.partitioner.options=-k2,3" +
-			cat + "-partitioner ~lib.KeyFieldBasedPartitioner", func(j *Job) {
+			cat + "-partitioner ~lib.KeyFieldBasedPartitioner", func(j *Step) {
 			j.Shuffle = Shuffle{
 				FieldSeparator: "::", Partitioner: HashFields,
 				PartitionBy: []KeyField{{Field: 2, Char: 1, EndField: 3}},
 				SortBy:      []KeyField{{Field: 1, Char: 1, Numeric: true, Reverse: true}},
 			}
 		}},
-		{"a count beats partitioner options", "-D num.key.fields.for.partition=2 -D mapred.text.key.partitioner.options=-k4" + cat + "-partitioner ~lib.KeyFieldBasedPartitioner", func(j *Job) {
+		{"a count beats partitioner options", "-D num.key.fields.for.partition=2 -D mapred.text.key.partitioner.options=-k4" + cat + "-partitioner ~lib.KeyFieldBasedPartitioner", func(j *Step) {
 			j.Shuffle.Partitioner, j.Shuffle.PartitionBy = HashFields, []KeyField{{Field: 1, Char: 1, EndField: 2}}
 		}},
-		{"options need their classes", "-D mapred.text.key.comparator.options=-r -D mapred.text.key.partitioner.options=-k4" + cat, func(*Job) {}},
-		{"a codec alone", "-D mapred.output.compression.codec=x.Snappy" + cat, func(*Job) {}},
-		{"default codec", compressed + cat + "-lazyOutput", func(j *Job) { j.Output.Codec, j.Output.Lazy = Deflate, true }},
-		{"zstd blocks", compressed + "-D mapred.output.compression.codec=org.apache.hadoop.io.compress.ZStandardCodec -D mapred.output.compression.type=BLOCK" + cat + sequence + "-lazyOutput", func(j *Job) {
+		{"options need their classes", "-D mapred.text.key.comparator.options=-r -D mapred.text.key.partitioner.options=-k4" + cat, func(*Step) {}},
+		{"a codec alone", "-D mapred.output.compression.codec=x.Snappy" + cat, func(*Step) {}},
+		{"default codec", compressed + cat + "-lazyOutput", func(j *Step) { j.Output.Codec, j.Output.Lazy = Deflate, true }},
+		{"zstd blocks", compressed + "-D mapred.output.compression.codec=org.apache.hadoop.io.compress.ZStandardCodec -D mapred.output.compression.type=BLOCK" + cat + sequence + "-lazyOutput", func(j *Step) {
 			j.Output.Format, j.Output.Codec, j.Output.CompressBlocks, j.Output.Lazy = SequenceOutput, Zstd, true, true
 		}},
-		{"compression type NONE", compressed + "-D mapred.output.compression.type=NONE" + cat + sequence, func(j *Job) { j.Output.Format = SequenceOutput }},
-		{"sequence to sequence", "-D mapred.output.key.class=org.apache.hadoop.io.IntWritable -D mapred.output.value.class=org.apache.hadoop.io.BytesWritable IO -inputformat SequenceFileInputFormat" + sequence, func(j *Job) {
-			j.Input.Format, j.Map, j.Shuffle.KeyType = SequenceInput, identity, Int
+		{"compression type NONE", compressed + "-D mapred.output.compression.type=NONE" + cat + sequence, func(j *Step) { j.Output.Format = SequenceOutput }},
+		{"sequence to sequence", "-D mapred.output.key.class=org.apache.hadoop.io.IntWritable -D mapred.output.value.class=org.apache.hadoop.io.BytesWritable IO -inputformat SequenceFileInputFormat" + sequence, func(j *Step) {
+			j.Sources[0].Input.Format, j.Sources[0].Map, j.Shuffle.KeyType = SequenceInput, identity, Int
 			j.Output.Format, j.Output.KeyType, j.Output.ValueType = SequenceOutput, Int, Bytes
 		}},
 		{"limits", "-D mapred.map.max.attempts=1 -D mapreduce.map.memory.mb=4096 -D mapreduce.reduce.maxattempts=2 -D mapreduce.reduce.memory.mb=-1 -D mapred.task.timeout=1500" +
-			" -D io.sort.mb=1 -D io.sort.factor=2 -D gomr.record.limit=1GiB -D gomr.unread.ok=true -D stream.non.zero.exit.is.failure=false" + cat, func(j *Job) {
-			j.Map.Attempts, j.Map.Memory, j.Reduce.Attempts, j.Timeout = 1, 4<<30, 2, 1500*time.Millisecond
+			" -D io.sort.mb=1 -D io.sort.factor=2 -D gomr.record.limit=1GiB -D gomr.unread.ok=true -D stream.non.zero.exit.is.failure=false" + cat, func(j *Step) {
+			j.Sources[0].Map.Attempts, j.Sources[0].Map.Memory, j.Reduce.Attempts, j.Timeout = 1, 4<<30, 2, 1500*time.Millisecond
 			j.Shuffle.BufferSize, j.Shuffle.FanIn, j.RecordLimit, j.UnreadOK, j.IgnoreExit = 1<<20, 2, 1<<30, true, true
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			got, want := parse(t, dir, test.line).Job, plainJob(dir)
+			got, want := parse(t, dir, test.line).Job, plainStep(dir)
 			test.change(want)
-			got.Env = nil
-			wantEqual(t, test.line, got, want)
+			got.Steps[0].Env = nil
+			wantEqual(t, test.line, got, &Job{Name: "streamjob", Dir: dir, Steps: []Step{*want}})
 		})
 	}
 }
@@ -217,6 +227,9 @@ func TestRefusals(t *testing.T) {
 		{"-D mapred.output.compress=true -D mapred.output.compression.codec=org.apache.hadoop.io.compress.SnappyCodec" + cat, "ZStandardCodec"},
 		{"-D mapred.output.key.comparator.class=x.C" + cat, "KeyFieldBasedComparator"},
 		{"-D mapred.output.value.groupfn.class=x.G" + cat, `the class "x.G"`},
+		{cat + "-io msgpack -partitioner ~lib.KeyFieldBasedPartitioner", "-partitioner: msgpack keys are compared by value"},
+		{cat + "-io msgpack -outputformat ~SequenceFileOutputFormat", "a SequenceFile cannot hold msgpack"},
+		{"IO -io msgpack", "give -mapper cat"},
 		{"-D mapreduce.job.inputformat.class=x.F" + cat, "uses -inputformat"},
 
 		{"IO -reducer cat", "LongWritable keys, but the job expects Text; give -mapper cat, or set -D mapreduce.map.output.key.class=org.apache.hadoop.io.LongWritable"},

@@ -27,7 +27,8 @@ Streaming options:
   -inputreader SPEC      StreamXmlRecordReader,begin=TEXT,end=TEXT
   -outputformat CLASS    text (default), SequenceFile or none; see -info
   -partitioner CLASS     org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner
-  -io NAME               text (default), keyonlytext, typedbytes or rawbytes
+  -io NAME               text (default), keyonlytext, typedbytes, rawbytes or
+                         msgpack
   -lazyOutput            leave out empty parts
   -verbose               say more about the job
   -help, -info           this text; -info adds classes and properties

@@ -32,6 +32,8 @@ type xmlLoader struct {
 	bytes, files int
 	// open are the files being read, the outermost first.
 	open []fs.FileInfo
+	// alone is set for a file from a bundle, which has no folder to include from.
+	alone bool
 }
 
 // loadXML lays a Hadoop <configuration> file over the properties.
@@ -83,10 +85,7 @@ func (l *xmlLoader) parse(path string, content []byte, info fs.FileInfo) error {
 	l.open = append(l.open, info)
 	defer func() { l.open = l.open[:len(l.open)-1] }()
 
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	if err != nil {
-		return fmt.Errorf("%s: %w", printable(path), err)
-	}
+	text := decodeBOM(content)
 	hadBOM := !bytes.Equal(text, content)
 	file := xmlFile{loader: l, path: path, decoder: xml.NewDecoder(bytes.NewReader(text))}
 	file.decoder.CharsetReader = func(charset string, r io.Reader) (io.Reader, error) {
@@ -102,6 +101,13 @@ func (l *xmlLoader) parse(path string, content []byte, info fs.FileInfo) error {
 	return file.document()
 }
 
+// decodeBOM returns a file's text without its byte order mark, in UTF-8 if that says UTF-16.
+func decodeBOM(content []byte) []byte {
+	// The decoders replace what is malformed, and so never fail.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return text
+}
+
 // xmlFile walks one file's tokens, since xml.Unmarshal keeps no lines and skips
 // includes. Each method that handles an element reads through its end tag.
 type xmlFile struct {
@@ -111,9 +117,9 @@ type xmlFile struct {
 	depth   int
 }
 
-func (f *xmlFile) place() string {
+func (f *xmlFile) place() place {
 	line, _ := f.decoder.InputPos()
-	return fmt.Sprintf("%s:%d", printable(f.path), line)
+	return place{f.path, line}
 }
 
 func (f *xmlFile) errorf(format string, args ...any) error {
@@ -232,9 +238,11 @@ func (f *xmlFile) property(element xml.StartElement) error {
 	}
 	current := props.entries[name]
 	if !current.final && value != "" {
-		current.value, current.source = value, place
+		current.value, current.source = value, place.String()
 	}
-	current.final = current.final || strings.EqualFold(strings.TrimSpace(final), "true")
+	isFinal := strings.EqualFold(strings.TrimSpace(final), "true")
+	current.final = current.final || isFinal
+	props.defined = append(props.defined, definition{name, value, place, isFinal})
 	props.entries[name] = current
 	return nil
 }
@@ -248,6 +256,9 @@ func (f *xmlFile) refuseMarkup(element xml.StartElement) error {
 func (f *xmlFile) include(element xml.StartElement) error {
 	place, href := f.place(), attribute(element, "href")
 	failure := func(err error) error { return fmt.Errorf("%s: cannot include %q: %w", place, href, err) }
+	if f.loader.alone {
+		return failure(errors.New("a bundle's job is one file"))
+	}
 	path, err := uriPath(href)
 	if err != nil {
 		return failure(err)

@@ -40,7 +40,7 @@ func TestXMLLayers(t *testing.T) {
 		"locked": "one", "forced": "flag", "never": "unset", "open": "two", "kept": "one", "mapreduce_job_reduces": "2",
 		"text": " a & <b>\tflag", "included": "b", "fallback": "used", "spare": "unset",
 	} {
-		wantEqual(t, name, variable(got.Job.Env, name), want)
+		wantEqual(t, name, variable(got.Job.Steps[0].Env, name), want)
 	}
 	wantWarning(t, got, "two.xml:7: <Name> means nothing here")
 }
@@ -61,7 +61,7 @@ func TestXMLEncodings(t *testing.T) {
 		"Latin-1":      declared("ISO-8859-1", "\xe9\n"),
 		"Windows-1252": declared("windows-1252", "\xe9\n"),
 	} {
-		job := parse(t, folder(t, map[string]string{"c.xml": content}), "-conf c.xml IO").Job
+		job := parse(t, folder(t, map[string]string{"c.xml": content}), "-conf c.xml IO").Job.Steps[0]
 		wantEqual(t, name, variable(job.Env, "a"), "é\n")
 	}
 }

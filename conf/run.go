@@ -1,0 +1,227 @@
+package conf
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gomr/conf/bundle"
+)
+
+// RunCommand is what the arguments of gomr run, try or check ask for.
+type RunCommand struct {
+	// Job is nil when Help is set.
+	Job      *Job
+	Settings Settings
+	// Help is the text to print, in place of running a job, for --help.
+	Help                  string
+	Resume, Verbose, JSON bool
+	// Summary is the absolute path of the file to describe the run in, or empty.
+	Summary string
+	// Warnings are single lines about what is accepted but probably not meant.
+	Warnings []string
+}
+
+// ParseRun reads the arguments after gomr run, try or check, and the job file
+// that they name. Relative paths in args start at dir, which is absolute, and
+// environ is the caller's NAME=VALUE list. It checks shipped files, but leaves it
+// to the job to find its input. An error is the user's, and holds every fault, one a line.
+func ParseRun(args []string, dir string, environ []string) (*RunCommand, error) {
+	r := &jobReader{table: jobFields(), typed: origin{dir: dir, environ: environ}}
+	line := r.readArguments(args)
+	if line.options.has("help") {
+		return &RunCommand{Help: r.table.usage()}, nil
+	}
+	command := &RunCommand{
+		Resume:  line.options.has("resume"),
+		Verbose: line.options.has("verbose"),
+		JSON:    line.options.has("json"),
+	}
+	if summary, ok := line.options.value("summary"); ok {
+		command.Summary = r.typed.abs(summary)
+	}
+	var err error
+	if command.Settings, err = layerSettings(line.options, r.typed, &r.warnings); err != nil {
+		for text := range strings.SplitSeq(err.Error(), "\n") {
+			r.add(0, text)
+		}
+	}
+	if line.file == "" {
+		command.Job = r.readFlags(line)
+	} else {
+		command.Job = r.readFile(line)
+	}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	command.Job.Dir, command.Warnings = dir, r.warnings
+	return command, nil
+}
+
+// jobReader makes a job of a command. Its methods report what is wrong and go on
+// with a usable value, so that one run finds every fault.
+type jobReader struct {
+	faults
+	warnings warnings
+	table    fieldTable
+	// typed is where the command was typed, and from where the job's paths start.
+	typed, from origin
+	// bundle, unless nil, holds the job, and is at bundlePath.
+	bundle     *bundle.Bundle
+	bundlePath string
+
+	root   *node
+	params map[string]string
+}
+
+func (r *jobReader) warn(n *node, format string, args ...any) {
+	r.warnings.addf("%s", n.about(format, args...))
+}
+
+// readFlags makes the job that flags alone describe.
+func (r *jobReader) readFlags(line *runLine) *Job {
+	if len(line.fields.children) == 0 {
+		if len(r.found) == 0 {
+			r.add(0, "name a job file, or give a job's commands with -m and -r; --help says more")
+		}
+		return nil
+	}
+	declared := &node{kind: mapNode, key: "params"}
+	for _, given := range line.params {
+		declared.children = append(declared.children, &node{at: given.at, key: given.key})
+	}
+	line.fields.children = append(line.fields.children, declared)
+	r.from = r.typed
+	job := r.build(line.fields, "job", line.params)
+	if job != nil {
+		step := job.Steps[0]
+		parts := []string{"flags", r.typed.dir, step.Output.Path}
+		for _, source := range step.Sources {
+			parts = append(parts, source.Input.Patterns...)
+		}
+		job.Identity = identify(parts)
+	}
+	return job
+}
+
+// readFile makes the job of a YAML file, an XML file or a bundle.
+func (r *jobReader) readFile(line *runLine) *Job {
+	for _, flag := range line.fields.children {
+		if flag.key != "overwrite" {
+			r.refuse(flag, "this is for a job without a file; set %s in %s, from a parameter if it is to vary", flag.key, printable(line.file))
+		}
+	}
+	props := newProperties(r.typed, &r.warnings)
+	loader := xmlLoader{props: props}
+	name, content, info, err := r.open(line.file, &loader)
+	if err != nil {
+		// A bundle's errors start with its path.
+		r.addf(place{source: line.file}, "%s", strings.TrimPrefix(err.Error(), r.typed.abs(line.file)+": "))
+		return nil
+	}
+	stem := strings.TrimSuffix(filepath.Base(line.file), filepath.Ext(line.file))
+
+	var job *Job
+	if text := decodeBOM(content); !isXML(text) {
+		job = r.build(readYAML(name, text, &r.faults), stem, line.params)
+	} else if err := loader.parse(name, content, info); err != nil {
+		r.add(0, err.Error())
+	} else if r.table.isHadoopJob(props) {
+		job = r.hadoopJob(name, props, line.params)
+	} else {
+		job = r.build(r.treeOfProperties(name, props), stem, line.params)
+	}
+	if job == nil {
+		return nil
+	}
+	if flag := line.fields.get("overwrite"); flag != nil {
+		validator{r.table, &r.faults}.value(flag, one(booleanRule()))
+		for i := range job.Steps {
+			out := &job.Steps[i].Output
+			out.Overwrite = out.Path != "" && valueOf(flag, false)
+		}
+	}
+
+	var parts []string
+	for _, given := range line.params {
+		parts = append(parts, given.key+"="+given.text)
+	}
+	slices.Sort(parts)
+	file := "pipe"
+	if info.Mode().IsRegular() {
+		file = realPath(r.typed.abs(line.file))
+	}
+	job.Identity = identify(append(parts, file, realPath(r.from.dir)))
+	return job
+}
+
+// open returns a job file's bytes with its name in messages, and notes where its paths start.
+func (r *jobReader) open(file string, loader *xmlLoader) (name string, content []byte, info fs.FileInfo, err error) {
+	path := r.typed.abs(file)
+	r.from = r.typed
+	switch info, err = os.Stat(path); {
+	case err != nil:
+		return "", nil, nil, fmt.Errorf("cannot read the job file: %w", cause(err))
+	case info.IsDir():
+		return "", nil, nil, errors.New("this is a folder; name the job file in it")
+	case !info.Mode().IsRegular(): // a pipe has no folder
+	case bundle.Is(path):
+		if r.bundle, err = bundle.Open(path); err != nil {
+			return "", nil, nil, err
+		}
+		r.bundlePath, loader.alone = path, true
+		return file + "/" + r.bundle.Main, r.bundle.Job, info, nil
+	default:
+		r.from.dir = filepath.Dir(path)
+	}
+	if content, info, err = loader.read(path); err != nil {
+		return "", nil, nil, fmt.Errorf("cannot read the job file: %w", err)
+	}
+	return file, content, info, nil
+}
+
+func isXML(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return bytes.HasPrefix(text, []byte("<")) && !bytes.HasPrefix(text, []byte("<<"))
+}
+
+func identify(parts []string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:16])
+}
+
+// build makes a job of a tree. Its name is otherwise the one given.
+func (r *jobReader) build(root *node, name string, given []*node) *Job {
+	if root == nil {
+		return nil
+	}
+	if root.kind == mapNode && len(root.children) == 0 {
+		r.refuse(root, "the job is empty; it needs at least a field such as input: or map:")
+		return nil
+	}
+	if (validator{r.table, &r.faults}).job(root); root.bad {
+		return nil
+	}
+	r.root = root
+	r.setParams(given)
+	job := &Job{Name: valueOf(root.get("name"), cmp.Or(printable(name), "job"))}
+	drafts := r.sortSteps(r.draftSteps(job.Name))
+	if len(drafts) == 0 {
+		return nil
+	}
+	r.checkEnds(drafts)
+	for _, d := range drafts {
+		d.complete()
+		job.Steps = append(job.Steps, d.Step)
+	}
+	r.checkOverlaps(drafts)
+	return job
+}
