@@ -138,10 +138,18 @@ func TestSkewIsShownOnlyWhereItMatters(t *testing.T) {
 		"one reducer, one key": {partitions: []int64{10000}, heaviest: 9000, keys: true},
 	} {
 		var p page
-		describeSkew(&p, &coordinator.StepReport{Partitions: test.partitions, HeavyKeys: []streaming.KeyCount{{Records: test.heaviest}}})
+		describeSkew(&p, &conf.Step{}, &coordinator.StepReport{Partitions: test.partitions, HeavyKeys: []streaming.KeyCount{{Records: test.heaviest}}})
 		if strings.Contains(p.String(), "skew") != test.skew || strings.Contains(p.String(), "keys") != test.keys {
 			t.Errorf("%s: got %q", name, p.String())
 		}
+	}
+}
+
+func TestOneGroupIsNoHeavyKey(t *testing.T) {
+	var p page
+	step := &conf.Step{Shuffle: conf.Shuffle{Fields: &conf.Fields{}}}
+	if describeSkew(&p, step, &coordinator.StepReport{Partitions: []int64{9000}, HeavyKeys: []streaming.KeyCount{{Records: 9000}}}) {
+		t.Errorf("got %q", p.String())
 	}
 }
 

@@ -205,6 +205,9 @@ func describeRecords(in conf.Input) string {
 	if in.Format == conf.LineInput && in.LinesPerRecord > 1 {
 		return "records of " + count(in.LinesPerRecord, "line")
 	}
+	if in.Format == conf.DelimitedInput && in.Delimiter == "\n" {
+		return "exact lines"
+	}
 	return [...]string{
 		conf.TextInput:           "lines",
 		conf.KeyValueInput:       "lines of key and value",

@@ -19,7 +19,7 @@ const (
 
 // describeSkew shows the partitions' sizes if one stands out, and the heaviest
 // keys then or if one key has most of the records. It reports whether it showed any.
-func describeSkew(p *page, done *coordinator.StepReport) bool {
+func describeSkew(p *page, step *conf.Step, done *coordinator.StepReport) bool {
 	sizes := done.Partitions
 	if len(sizes) == 0 {
 		return false
@@ -41,6 +41,9 @@ func describeSkew(p *page, done *coordinator.StepReport) bool {
 			share(largest), humanize.Comma(sorted[(len(sorted)-1)/2]), humanize.Comma(sorted[0])))
 	}
 
+	if isOneGroup(step) {
+		return skewed
+	}
 	keys := done.HeavyKeys
 	if dominated := len(keys) > 0 && keys[0].Records >= skewRecords && 2*keys[0].Records > total; !skewed && !dominated {
 		return false
@@ -64,6 +67,8 @@ func skewAdvice(step *conf.Step, done *coordinator.StepReport) []string {
 		return nil
 	case step.Shuffle.Partitioner == conf.NumberField:
 		return []string{fmt.Sprintf("`partition: field:%d` has the mapper pick the reducer; spread its numbers, or use `partition: hash`.", fields.PartitionField)}
+	case isOneGroup(step) && step.Shuffle.Partitioner == conf.Ranges:
+		return []string{"Records that tie go to one reducer; another field in `sort_by` parts them."}
 	case isOneGroup(step):
 		return []string{"With `group_by: none`, the records are one group; name fields in `group_by` to share them out."}
 	case !oneGroupFills:

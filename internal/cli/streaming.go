@@ -61,7 +61,7 @@ func summarizeStreaming(job *conf.Job, report *coordinator.Report) string {
 	p.line(describeDone(report))
 	describeWork(&p, done)
 	p.row("output", describeWritten(done)+"; published in "+showDuration(report.Commit))
-	describeSkew(&p, done)
+	describeSkew(&p, step, done)
 	describeRemarks(&p, job.Dir, step, done)
 	return p.String()
 }

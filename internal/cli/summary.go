@@ -35,7 +35,7 @@ func summarize(job *conf.Job, report *coordinator.Report) string {
 		if output := step.Output; output.Path != "" {
 			p.row("output", outputPlace(job.Dir, output)+": "+describeWritten(done))
 		}
-		if describeSkew(&p, done) {
+		if describeSkew(&p, step, done) {
 			p.row("hint", skewAdvice(step, done)...)
 		}
 		describeOwnCounters(&p, done.Counters)

@@ -3,10 +3,12 @@ package cli
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"gomr/conf"
@@ -60,7 +62,7 @@ func tryOn(ctx context.Context, c *coordinator.Coordinator, job *conf.Job, displ
 	c.Home, display.fleeting = home.Path, true
 	run := func(job *conf.Job, observer coordinator.Observer) (*coordinator.Report, error) {
 		c.Stdin = bytes.NewReader(stdin)
-		report, err := c.Run(ctx, job, coordinator.Options{}, observer)
+		report, err := c.Run(ctx, placeSplitOutputs(job, home.Path), coordinator.Options{}, observer)
 		if task, ok := errors.AsType[*coordinator.TaskError](err); ok {
 			task.Log = ""
 		}
@@ -85,15 +87,18 @@ func tryOn(ctx context.Context, c *coordinator.Coordinator, job *conf.Job, displ
 }
 
 // sampleOf returns a job that does the same to the start of its input, traces
-// its stages, and neither publishes nor prints.
+// its stages, and neither publishes nor prints. It keeps split_by where that
+// changes what a later step reads, and must then pass through [placeSplitOutputs].
 func sampleOf(job *conf.Job) *conf.Job {
 	sample := copyJob(job)
 	for i := range sample.Steps {
 		step := &sample.Steps[i]
 		step.Trace = true
 		output := &step.Output
-		output.Path, output.Stdout, output.Overwrite = "", false, false
-		output.SplitBy, output.DropSplitField, output.Codec = 0, false, conf.Uncompressed
+		output.Path, output.Stdout, output.Overwrite, output.Codec = "", false, false, conf.Uncompressed
+		if !slices.ContainsFunc(job.Steps, func(later conf.Step) bool { return slices.Contains(stepsReadBy(&later), step.Name) }) {
+			output.SplitBy, output.DropSplitField = 0, false
+		}
 		for j := range step.Sources {
 			if in := &step.Sources[j].Input; in.Step == "" {
 				in.Sample = sampleSize
@@ -101,6 +106,17 @@ func sampleOf(job *conf.Job) *conf.Job {
 		}
 	}
 	return sample
+}
+
+// placeSplitOutputs gives each output with split_by, which only a folder can hold, a new one under dir.
+func placeSplitOutputs(job *conf.Job, dir string) *conf.Job {
+	job = copyJob(job)
+	for i := range job.Steps {
+		if output := &job.Steps[i].Output; output.SplitBy > 0 {
+			output.Path = filepath.Join(dir, rand.Text())
+		}
+	}
+	return job
 }
 
 // copyJob returns a job whose steps and sources are its own.

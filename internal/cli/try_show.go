@@ -36,8 +36,10 @@ func describeSample(ctx context.Context, files dfs.FileSystem, job *conf.Job, re
 		p.line("")
 		p.heading(step.Name)
 		var mappers []conf.Stage
+		seen := true // the map stage only hands on what is shown above
 		for _, source := range step.Sources {
 			mappers = append(mappers, source.Map)
+			seen = seen && source.Map.Kind == conf.Identity && source.Input.Step != ""
 			switch in := source.Input; {
 			case in.Step != "":
 				p.row("input", "what "+escape(in.Step)+" wrote")
@@ -48,7 +50,9 @@ func describeSample(ctx context.Context, files dfs.FileSystem, job *conf.Job, re
 			}
 		}
 		framework := done.Counters[streaming.FrameworkGroup]
-		describeTrace(&p, "map", framework[streaming.MapInputRecords], done.Traces[streaming.Mapper], mappers...)
+		if !seen {
+			describeTrace(&p, "map", framework[streaming.MapInputRecords], done.Traces[streaming.Mapper], mappers...)
+		}
 		if step.Combine.Kind != conf.Absent {
 			describeTrace(&p, "combine", framework[streaming.CombineInputRecords], done.Traces[streaming.Combiner], step.Combine)
 		}
@@ -68,7 +72,7 @@ func describeSample(ctx context.Context, files dfs.FileSystem, job *conf.Job, re
 func describeTrace(p *page, label string, read int64, trace streaming.Trace, stages ...conf.Stage) {
 	var commands []string
 	for _, stage := range stages {
-		command := runewidth.Truncate(escape(stageText(stage)), recordWidth/2, "…")
+		command := runewidth.Truncate(escape(strings.Join(strings.Fields(stageText(stage)), " ")), recordWidth/2, "…")
 		if stage.Kind == conf.Command {
 			command = "`" + command + "`"
 		}

@@ -95,3 +95,11 @@ func TestTryShowsWhatIsSetAside(t *testing.T) {
 	wantWithin(t, stdout, "  aside   1 bad record set aside\n          | bad\n")
 	wantNames(t, os.Getenv("GOMR_SCRATCH"), "")
 }
+
+func TestTryGivesALaterStepWhatSplitByLeaves(t *testing.T) {
+	enterProject(t, "in", "mon\tx\n", "job.yaml", "steps:\n- {name: a, input: in, output: out, split_by: 1 drop}\n- {name: b, map: sed s/^/got-/}\n")
+	stdout, stderr := invoke(t, runTry, exitOK, "job.yaml")
+	wantText(t, stderr, "")
+	wantWithin(t, stdout, "| got-x\n")
+	wantNames(t, ".", "in job.yaml")
+}

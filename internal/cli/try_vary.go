@@ -124,7 +124,7 @@ func (t trial) try(variation variation, v *verdict) error {
 	if own {
 		v.warn(step, variation.name, variation.blame(step, &t.first.Steps[at], &again.Steps[at]))
 	} else {
-		v.warn(step, "when the steps before it run "+variation.name+", though they write the same records", blameOrder(step, &t.first.Steps[at], &again.Steps[at]))
+		v.warn(step, "when the steps before it run "+variation.name+", though they write the same records", blameOrder(&t.first.Steps[at], &again.Steps[at]))
 	}
 	return nil
 }
@@ -232,7 +232,7 @@ func blameCombiner(step *conf.Step) finding {
 	}
 }
 
-func blameOrder(step *conf.Step, first, again *coordinator.StepReport) finding {
+func blameOrder(first, again *coordinator.StepReport) finding {
 	if differs(streaming.Mapper, first, again) {
 		return finding{
 			"The mapper probably depends on the order of its records, or on which of them it is given together.",
