@@ -14,6 +14,8 @@ type sorter struct {
 	task     *task
 	encoder  frame.Encoder
 	selector *keys.Selector // nil if records bring their own keys
+	// exactLines is set if the frames are the very lines that the selector reads.
+	exactLines bool
 	// first is set if it takes the mapper's own records.
 	first bool
 }
@@ -23,9 +25,9 @@ func (t *task) newSorter(reader *conf.Stage, partitions int) (*sorter, error) {
 	s := &sorter{task: t, first: reader == &step.Combine || step.Combine.Kind == conf.Absent}
 	switch {
 	case reader.Kind == conf.Command:
-		s.encoder = frame.NewEncoder(reader.Stdin)
+		s.encoder, s.exactLines = frame.NewEncoder(reader.Stdin), reader.Stdin.Protocol == conf.ValueLines
 	case reader == &step.Reduce && t.mergeIsOutput():
-		s.encoder = output.NewEncoder(step.Output)
+		s.encoder, s.exactLines = output.NewEncoder(step.Output), step.Output.Format == conf.LineOutput
 	default:
 		s.encoder = frame.NewPairEncoder()
 	}
@@ -76,7 +78,7 @@ func (s *sorter) WriteBatch(batch *frame.Batch) error {
 		if batch, err = s.selector.Select(batch); err != nil {
 			return err
 		}
-		frames.KeyFirst = frames.KeyFirst && s.selector.KeyFirst()
+		frames.KeyFirst = s.exactLines && s.selector.KeyFirst()
 	} else if want := s.task.step.Shuffle.KeyType; batch.KeyType != want {
 		return &Failure{
 			Cause:     "type mismatch in key from map: expected " + want.String() + ", received " + batch.KeyType.String(),

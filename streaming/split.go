@@ -1,7 +1,6 @@
 package streaming
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,8 +26,6 @@ type splitReader struct {
 
 	encoder frame.Encoder
 	records int64
-	// ends, if known, are where the records of the latest block end.
-	ends []uint32
 }
 
 // headers returns how many of a split's first records go to every mapper, and are no input of its own.
@@ -76,7 +73,10 @@ func (r *splitReader) Next() (*frame.Batch, error) {
 func (r *splitReader) inBlocks() bool {
 	source := r.task.source
 	protocol := source.Map.Stdin.Protocol
-	return r.filter == nil && (protocol == conf.Verbatim || protocol == conf.ValueLines && source.Input.Format != conf.MsgpackInput)
+	if source.Input.Format == conf.MsgpackInput {
+		return r.filter == nil && protocol == conf.Msgpack
+	}
+	return r.filter == nil && (protocol == conf.Verbatim || protocol == conf.ValueLines)
 }
 
 func (r *splitReader) origin() (fd int, offset int64, ok bool) {
@@ -100,7 +100,6 @@ func (r *splitReader) nextBlock() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.ends = frames.Ends
 	return frames.Data, nil
 }
 
@@ -184,8 +183,7 @@ func (r *splitReader) locate(failure *Failure, _ program, consumed int64) {
 	failure.Replay = t.oneLiner(r.split, place)
 }
 
-// recordAt returns the number, from 0, of the record that holds the mapper's
-// byte at offset, or of a later one if records hold line ends.
+// recordAt returns the number, from 0, of the record that holds the mapper's byte at offset.
 func (r *splitReader) recordAt(offset int64) (int64, error) {
 	again, err := r.task.openSplit(r.split)
 	if err != nil {
@@ -194,22 +192,15 @@ func (r *splitReader) recordAt(offset int64) (int64, error) {
 	defer again.close()
 	for r.task.ctx.Err() == nil {
 		before := again.records
-		block, err := again.nextBlock()
-		switch {
-		case err != nil:
+		frames, err := again.nextFrames()
+		if err != nil {
 			return 0, err
-		case offset >= int64(len(block)):
-			offset -= int64(len(block))
-		case again.ends != nil:
-			index, _ := slices.BinarySearch(again.ends, uint32(offset)+1)
-			return before + int64(index), nil
-		default:
-			end := "\n"
-			if in := r.task.source.Input; in.Format == conf.DelimitedInput {
-				end = in.Delimiter
-			}
-			return min(before+int64(bytes.Count(block[:offset], []byte(end))), again.records-1), nil
 		}
+		if offset < int64(len(frames.Data)) {
+			index, _ := slices.BinarySearch(frames.Ends, uint32(offset)+1)
+			return before + int64(index), nil
+		}
+		offset -= int64(len(frames.Data))
 	}
 	return 0, r.task.ctx.Err()
 }

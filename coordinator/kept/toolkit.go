@@ -78,7 +78,7 @@ func takeToolkits(job *conf.Job, keptDir string) map[stageKey]*toolkit {
 			if command == nil {
 				continue
 			}
-			outside := append(command.outsideFiles(), programsOf(*step, key, keptDir)...)
+			outside := append(command.outsideFiles(), programsOf(*step, key)...)
 			slices.Sort(outside)
 			outside = slices.Compact(outside)
 			parts := append([]part{gomr}, variableParts(step)...)
@@ -89,15 +89,7 @@ func takeToolkits(job *conf.Job, keptDir string) map[stageKey]*toolkit {
 }
 
 // programsOf returns the programs that a stage's commands run without shipping them.
-func programsOf(step conf.Step, key stageKey, keptDir string) (programs []string) {
-	// What lies in the step's folder is taken to be shipped. With the folder under
-	// another name, a program that PATH finds there (.venv/bin/python) is not.
-	alias := filepath.Join(keptDir, "step")
-	_ = os.Remove(alias) // a killed run's
-	if os.Symlink(step.Dir, alias) == nil {
-		defer func() { _ = os.Remove(alias) }()
-		step.Dir = alias
-	}
+func programsOf(step conf.Step, key stageKey) (programs []string) {
 	for _, stage := range stagesOf(&step, key) {
 		programs = append(programs, streaming.Programs(&streaming.Step{Step: step}, stage, os.Environ())...)
 	}

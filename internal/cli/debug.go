@@ -37,7 +37,7 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 		say(stderr, describeError(err))
 		return exitUsage
 	}
-	failed, err := kept.OpenFailed(job.Status.Scratch, job.ID)
+	failed, err := kept.OpenFailed(job.Scratch, job.ID)
 	if err != nil {
 		say(stderr, describeError(fmt.Errorf("job %s cannot be replayed: %w", job.Number, err)))
 		return exitUsage

@@ -196,6 +196,8 @@ func (r *Reader) NextValues() (block []byte, records int, err error) {
 			block, records, r.lacking = r.lacking, 0, nil
 		case p.lines != nil:
 			r.origin = p.lines.blockStart
+		case p.msgpack != nil:
+			r.origin = p.msgpack.offset - int64(len(block))
 		case p.whole != nil && len(block) > 0:
 			r.origin = p.w.offset - int64(len(block))
 		}

@@ -99,7 +99,7 @@ func (c *Command) exitError(status syscall.WaitStatus, part *conf.ScriptPart) *E
 	return exit
 }
 
-// Resolved returns the absolute paths, outside Dir, of the programs that the command
+// Resolved returns the absolute paths of the programs that the command
 // names and of their #! interpreters, sorted. It cannot see what a setup does to PATH.
 func (c *Command) Resolved() []string {
 	var paths []string
@@ -112,7 +112,6 @@ func (c *Command) Resolved() []string {
 			paths = c.withInterpreters(paths, path)
 		}
 	}
-	paths = slices.DeleteFunc(paths, c.holds)
 	slices.Sort(paths)
 	return paths
 }

@@ -166,11 +166,11 @@ func TestResolved(t *testing.T) {
 		return names
 	}
 	spec := scriptSpec(t, "./good | ./orphan | missing | sort | sort || echo", "")
-	if got, want := spec.Resolved(), paths("/usr/bin/env", "sh", "sort"); !slices.Equal(got, want) {
+	if got, want := spec.Resolved(), paths("/usr/bin/env", "sh", "sort", spec.Dir+"/good", spec.Dir+"/orphan"); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	spec.Script, spec.Argv = nil, []string{"crash"}
-	if got := spec.Resolved(); !slices.Equal(got, []string{"/bin/sh"}) {
+	if got := spec.Resolved(); !slices.Equal(got, paths("/bin/sh", spec.Dir+"/crash")) {
 		t.Errorf("without a script: got %q", got)
 	}
 }
