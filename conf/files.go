@@ -149,7 +149,10 @@ func (d *draft) shipNamed() {
 	for _, command := range d.commands {
 		for _, word := range command.words {
 			s.shipWithin(word, func(name, obstacle string) {
-				d.warn(command.at, "%q is not in the task's folder because %s; list it in files, or use its absolute path", name, obstacle)
+				// A plain word inside a script, such as awk's "in", is seldom a file.
+				if name == word || strings.ContainsAny(name, "./") {
+					d.warn(command.at, "%q is not in the task's folder because %s; list it in files, or use its absolute path", name, obstacle)
+				}
 			})
 		}
 	}

@@ -35,9 +35,8 @@ type Stage struct {
 	CPUs int
 }
 
-// Script describes a shell command whose parts are watched one by one. A part
-// that ends with a status other than 0 writes its index in Parts, a space, that
-// status and LF to descriptor 3.
+// Script describes a shell command whose parts report their failures one by one,
+// in the way that package shell specifies.
 type Script struct {
 	// Text is the command and Setup what runs before it, as the user wrote them.
 	Text, Setup string
@@ -52,7 +51,7 @@ type ScriptPart struct {
 	Text string
 	// Program is its first word, if that is plain text and no builtin or function.
 	Program string
-	// Stage is its place, from 1, in a pipeline of Stages.
+	// Stage is its place, from 1, in a pipeline of Stages, or 0 for a part of Setup.
 	Stage, Stages int
 	// OK lists the statuses other than 0 that are no failure.
 	OK []int

@@ -54,7 +54,7 @@ func (p *properties) stage(r role, known []class[StageKind], otherwise StageKind
 		p.refuse(r.command, "a command cannot hold a NUL byte")
 	}
 	if operator, ok := bareOperator(words); ok {
-		p.warn(r.command, "no shell reads the command, so %q is passed to %q as an argument; for a pipeline or a redirection write \"sh -c '...'\"", operator, words[0].text)
+		p.warn(r.command, "no shell reads the command, so %q is passed to %q as an argument; for a pipeline or a redirection write \"bash -o pipefail -c '...'\", or \"sh -c '...'\" to heed only the last stage", operator, words[0].text)
 	}
 	stage := Stage{Kind: Command}
 	for _, w := range words {

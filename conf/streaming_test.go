@@ -249,7 +249,7 @@ func TestWarnings(t *testing.T) {
 	const cat = " IO -mapper cat "
 	dir := t.TempDir()
 	for _, test := range [][2]string{
-		{"IO -mapper cat␣|␣sort", `-mapper: no shell reads the command, so "|" is passed to "cat" as an argument; for a pipeline or a redirection write "sh -c '...'"`},
+		{"IO -mapper cat␣|␣sort", `-mapper: no shell reads the command, so "|" is passed to "cat" as an argument; for a pipeline or a redirection write "bash -o pipefail -c '...'"`},
 		{cat + "-reducer cat␣2>/dev/null", `"2>/dev/null"`},
 		{cat + "-mapper sort", "only the first -mapper counts"},
 		{"-D a" + cat, `-D "a" is ignored`},

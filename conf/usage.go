@@ -38,7 +38,7 @@ gomr's options, anywhere on the line:
   --memory SIZE          for gomr's buffers, as 512MiB or 2G (GOMR_MEMORY)
   --scratch DIR          for work folders and shuffle data (GOMR_SCRATCH)
 
-No shell reads a command. For a pipeline: -mapper "sh -c 'cut -f2 | tr A-Z a-z'"
+No shell reads a command. For a pipeline: -mapper "bash -o pipefail -c 'cut -f2 | sort'"
 
 Exit status: 0 done; 1 bad usage or a failed job; 5 a missing input or an
 existing output; 130 interrupted.

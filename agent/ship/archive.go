@@ -120,7 +120,7 @@ func errLinkEscapes(target string) error {
 }
 
 func (a *archive) errOverLimit() error {
-	return fmt.Errorf("the archive unpacks to more than the limit of %s; -D gomr.unpack.limit raises it", humanize.IBytes(uint64(a.limit)))
+	return fmt.Errorf("the archive unpacks to more than the limit of %s; -D gomr.unpack.limit, or unpack_limit in a job file, raises it", humanize.IBytes(uint64(a.limit)))
 }
 
 func errDamaged(err error) error {
