@@ -1,7 +1,7 @@
-// Package test runs the built gomr-streaming as its users do.
+// Package test runs the built gomr and gomr-streaming as their users do.
 //
 // Tests under the build tag "full" need more than a POSIX userland: python3,
-// Hadoop, or the right to mount a file system. `make test-all` provides those.
+// Node, Hadoop, or the right to mount a file system. `make test-all` provides those.
 package test
 
 import (
