@@ -8,10 +8,14 @@ PACKAGES ?= ./...
 GOLANGCI_LINT_VERSION := v2.15.0
 RUFF_VERSION := 0.17.8
 MYPY_VERSION := 2.5.0
+PYTHON_MSGPACK_VERSION := 1.2.4
+NODE_MSGPACK_VERSION := 3.1.3
 
 # A tool's path holds its version, so a new version is installed when it is named.
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 VENV := .tools/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
+PYTHON_MSGPACK := .tools/python-msgpack-$(PYTHON_MSGPACK_VERSION)
+NODE_MSGPACK := .tools/node-msgpack-$(NODE_MSGPACK_VERSION)
 HADOOP := .tools/hadoop/mapred-streaming
 
 export CGO_ENABLED := 0
@@ -32,25 +36,28 @@ demo: build
 test:
 	go test -count=1 $(PACKAGES)
 
-test-all: $(HADOOP)
+test-all: $(HADOOP) $(PYTHON_MSGPACK)/installed $(NODE_MSGPACK)/installed
 	.ci/need python3 util-linux mount
-	go test -count=1 -tags full $(PACKAGES)
+	PATH="$(CURDIR)/$(PYTHON_MSGPACK)/bin:$$PATH" NODE_PATH="$(CURDIR)/$(NODE_MSGPACK)/node_modules" \
+		go test -count=1 -tags full $(PACKAGES)
 
 lint: lint-go lint-python
 
 lint-go: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run $(PACKAGES)
+	cd examples/gomapper && ../../$(GOLANGCI_LINT) run
 	GOOS=darwin go vet -tags full $(PACKAGES)
 
-lint-python: $(VENV)/installed
+lint-python: $(VENV)/installed $(PYTHON_MSGPACK)/installed
 	$(VENV)/bin/ruff check .
-	$(VENV)/bin/ruff format --check bench
-	$(VENV)/bin/mypy --strict bench
+	$(VENV)/bin/ruff format --check bench examples
+	$(VENV)/bin/mypy --strict --python-executable $(PYTHON_MSGPACK)/bin/python bench examples
 
-# BENCH_FLAGS go to both scripts: make bench BENCH_FLAGS='--scale 0.1'
+# BENCH_FLAGS go to every script: make bench BENCH_FLAGS='--scale 0.1'
 bench: build $(HADOOP)
 	.ci/need python3 dict-gcide mawk parallel time
 	bench/bench.py --floor --peer "hadoop='$(CURDIR)/$(HADOOP)'" $(BENCH_FLAGS) -- "$(BIN)/gomr-streaming"
+	bench/jobs.py $(BENCH_FLAGS) -- "$(BIN)/gomr"
 	bench/limits.py $(BENCH_FLAGS) -- "$(BIN)/gomr-streaming"
 
 install: build
@@ -67,6 +74,17 @@ $(VENV)/installed:
 	python3 -c 'import ensurepip' 2>/dev/null || .ci/need python3 python3-venv
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check ruff==$(RUFF_VERSION) mypy==$(MYPY_VERSION)
+	touch $@
+
+$(PYTHON_MSGPACK)/installed:
+	python3 -c 'import ensurepip' 2>/dev/null || .ci/need python3 python3-venv
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check msgpack==$(PYTHON_MSGPACK_VERSION)
+	touch $@
+
+$(NODE_MSGPACK)/installed:
+	command -v npm >/dev/null || .ci/need nodejs npm
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix $(@D) @msgpack/msgpack@$(NODE_MSGPACK_VERSION)
 	touch $@
 
 $(HADOOP): $(wildcard bench/hadoop/*)
