@@ -292,5 +292,5 @@ func TestSkewIsShownUnasked(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("in", numbers(10_000)+strings.Repeat("heavy\t1\n", 90_000))
-	s.run("-i", "in", "-r", "wc -l", "--reducers", "4").wantWords(`\bheavy\b.*90`)
+	s.run("-i", "in", "-r", "wc -l", "--reducers", "4", "-o", "out").wantWords(`\bheavy\b.*90`)
 }
