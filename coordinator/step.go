@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -56,9 +57,9 @@ type step struct {
 	phaseBegan time.Time
 	report     StepReport
 
-	tally      *tally
-	badRecords int64
-	progress   StepProgress
+	tally                   *tally
+	goodRecords, badRecords int64
+	progress                StepProgress
 }
 
 // source is an input on its way to splits.
@@ -191,9 +192,13 @@ func (s *step) accept(a *attempt, result *streaming.Result, stamp string) error 
 		s.report.Partitions[a.number] = counters[streaming.ReduceInputRecords]
 	}
 	s.badRecords += counters[streaming.BadRecordsSkipped]
+	s.goodRecords += counters[streaming.MapInputRecords]
 	// Where none may be set aside, the counter can only be a program's own.
 	if limit := int64(s.spec.SkipBadRecords); limit > 0 && s.badRecords > limit {
 		return s.blame(&BadRecordsError{Step: s.spec.Name, Found: s.badRecords, Limit: limit})
+	}
+	if maps := s.progress.Phases[streaming.Map]; s.spec.SkipBadRecords > 0 && s.badRecords > 0 && s.goodRecords == 0 && maps.Done == maps.Total {
+		return s.blame(errors.New("every record fails the mapper, so none was set aside; without skip_bad_records the job shows why"))
 	}
 	return nil
 }

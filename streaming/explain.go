@@ -16,6 +16,7 @@ import (
 	"gomr/dfs/chunk"
 	"gomr/streaming/frame"
 	"gomr/streaming/keys"
+	"gomr/streaming/output"
 	"gomr/streaming/proc"
 )
 
@@ -63,7 +64,19 @@ func isProgramFault(err error) bool {
 }
 
 func isBadOutput(err error) bool {
-	return is[*frame.BadStreamError](err) || is[*frame.RecordLimitError](err) || is[*keys.FieldError](err)
+	_, refused := refusedRecord(err)
+	return refused || is[*frame.BadStreamError](err) || is[*frame.RecordLimitError](err)
+}
+
+// refusedRecord returns the index in its batch of a record that lacks a field, if err is about one.
+func refusedRecord(err error) (index int, ok bool) {
+	if bad, ok := errors.AsType[*keys.FieldError](err); ok {
+		return bad.Record, true
+	}
+	if bad, ok := errors.AsType[*output.FieldError](err); ok {
+		return bad.Record, true
+	}
+	return 0, false
 }
 
 // words picks what to say by the step's dialect.
@@ -93,6 +106,7 @@ func nameOf(role Role, command *proc.Command, err error) string {
 func (s *Step) programFailure(role Role, command *proc.Command, err error, stderr string) *Failure {
 	name := nameOf(role, command, err)
 	failure := &Failure{Cause: name + err.Error(), Stderr: stderr, Hints: command.Hints(err, stderr, s.Dialect), role: role}
+	failure.kind = failure.Cause + "\n" + withoutNumbers(stderr[strings.LastIndexByte(stderr, '\n')+1:])
 	suspects := missingNames(stderr)
 	if start, ok := errors.AsType[*proc.StartError](err); ok {
 		failure.Permanent, suspects = true, []string{start.Missing}
@@ -103,6 +117,7 @@ func (s *Step) programFailure(role Role, command *proc.Command, err error, stder
 	switch timeout, timedOut := errors.AsType[*proc.TimeoutError](err); {
 	case isBadOutput(err):
 		failure.Cause, failure.Permanent = name+"wrote bad output: "+err.Error(), true
+		failure.kind = name
 	case timedOut && timeout.Orphaned:
 		failure.Hints = append(failure.Hints, "Send the background process's stdout elsewhere, as with `>/dev/null &`.")
 	case timedOut:
@@ -111,6 +126,13 @@ func (s *Step) programFailure(role Role, command *proc.Command, err error, stder
 		failure.Hints = append(failure.Hints, "A stage of a pipeline may have crashed. If it stops early on purpose, as head does, set -D gomr.unread.ok=true.")
 	}
 	return failure
+}
+
+// withoutNumbers drops the words of a message that hold a digit: times, line numbers and addresses.
+func withoutNumbers(message string) string {
+	return strings.Join(slices.DeleteFunc(strings.Fields(message), func(word string) bool {
+		return strings.ContainsAny(word, "0123456789")
+	}), " ")
 }
 
 // missingNames returns the words that may name a file in lines that say one is missing.

@@ -20,7 +20,10 @@ type Failure struct {
 	// Replay, if known, is a shell command that gives the program the same input.
 	Replay string
 
-	role Role // whose program failed, if Replayable
+	// If it is Replayable, role says whose program failed, and kind is equal
+	// for failures that seem to have one cause.
+	role Role
+	kind string
 }
 
 func (f *Failure) Error() string { return f.Cause }

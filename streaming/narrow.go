@@ -2,6 +2,7 @@ package streaming
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -44,7 +45,7 @@ func Narrow(ctx context.Context, step *Step, attempt Attempt, index int, host Ho
 	if err != nil {
 		return nil, err
 	}
-	if !r.fails(subset{everything}) {
+	if !r.failsAnyhow(subset{everything}) {
 		return &Finding{Records: count, Runs: r.runs}, r.err
 	}
 	culprits := subset{}
@@ -52,7 +53,7 @@ func Narrow(ctx context.Context, step *Step, attempt Attempt, index int, host Ho
 		culprits = search{r.fails}.smallest(count)
 	}
 	// A program that fails on anything leads the search to the first record.
-	if slices.Equal(culprits, only(0)) && r.failsWithNothing() {
+	if slices.Equal(culprits, only(0)) && r.fails(subset{}) {
 		culprits = subset{}
 	}
 	if r.err != nil {
@@ -100,22 +101,37 @@ func showFrame(framed []byte, framing conf.Framing) string {
 	return shorten(framed)
 }
 
-// shellCommand returns the failed program as a user would run it, and a fresh folder to do so in.
+// shellCommand returns the failed programs as a user would run them, and a fresh folder to do so in.
 func (r *replay) shellCommand() (command, dir string, err error) {
 	t := r.task(nil)
-	stage := map[Role]*conf.Stage{Mapper: &t.source.Map, Combiner: &t.source.Map, Reducer: &t.step.Reduce}[r.failure.role]
-	if stage.Kind != conf.Command {
-		return "", "", nil
-	}
 	if t.dirs, err = t.host.Folder.Fresh(); err != nil {
 		return "", "", err
 	}
+	switch r.failure.role {
+	case Mapper:
+		command = t.shellCommand(&t.source.Map)
+	case Combiner:
+		command = "{ " + cmp.Or(t.shellCommand(&t.source.Map), "cat") + " | LC_ALL=C sort | " + t.shellCommand(&t.step.Combine) + "; }"
+	case Reducer:
+		command = t.shellCommand(&t.step.Reduce)
+	}
+	return command, t.dirs.Work, nil
+}
+
+// shellCommand returns a stage's program with its variables, or "" if it has none.
+func (t *task) shellCommand(stage *conf.Stage) string {
+	if stage.Kind != conf.Command {
+		return ""
+	}
 	argv := slices.Clone(stage.Argv)
 	if script := stage.Script; script != nil {
-		argv = []string{"sh", "-c", strings.TrimPrefix(script.Setup+"\n"+script.Text, "\n")}
+		argv = []string{"sh"}
+		if slices.ContainsFunc(script.Parts, func(part conf.ScriptPart) bool { return part.Stages > 1 }) {
+			argv = []string{"bash", "-o", "pipefail"}
+		}
+		argv = append(argv, "-c", strings.TrimPrefix(script.Setup+"\n"+script.Text, "\n"))
 	} else if slices.ContainsFunc(t.step.Files, func(f conf.File) bool { return f.Name == argv[0] }) {
 		argv[0] = "./" + argv[0]
 	}
-	variables := t.step.ownEnv(t.dirs, t.host.Environ, t.variables())
-	return "env " + shellescape.QuoteCommand(append(variables, argv...)), t.dirs.Work, nil
+	return "env " + shellescape.QuoteCommand(append(t.step.ownEnv(t.dirs, t.host.Environ, t.variables()), argv...))
 }

@@ -21,15 +21,17 @@ type replay struct {
 	runs int
 	// onRun, unless nil, is called before each.
 	onRun func(runs int)
-	// failure is the latest of the program's own, and err is anything else
-	// that went wrong, which ends the replay.
+	// failure is the latest of the kind that is being searched for. err is
+	// anything that is no fault of the program's, and ends the replay.
 	failure *Failure
 	err     error
 }
 
 func newReplay(ctx context.Context, step *Step, attempt Attempt, index int, host Host) *replay {
 	r := &replay{ctx: ctx, step: *step, attempt: attempt, host: host}
-	r.step.Trace, r.step.Output.Format, r.step.Output.SplitBy = false, conf.NoOutput, 0
+	if r.step.Trace = false; step.Output.SplitBy == 0 { // else writing may be what fails
+		r.step.Output.Format = conf.NoOutput
+	}
 	if attempt.Phase == Map {
 		r.attempt.Splits = attempt.Splits[index-attempt.Index:][:1]
 	}
@@ -49,6 +51,15 @@ func (r *replay) task(records subset) *task {
 	return t
 }
 
+// failsAnyhow runs the program on some records. If it fails, that is the kind
+// of failure that fails looks for from then on.
+func (r *replay) failsAnyhow(records subset) bool {
+	r.failure = nil
+	return r.fails(records)
+}
+
+// fails says whether the program fails on some records as it did before. Few
+// records may well fail it in another way, as for want of their header.
 func (r *replay) fails(records subset) bool {
 	if r.err != nil {
 		return false
@@ -59,20 +70,15 @@ func (r *replay) fails(records subset) bool {
 	t := r.task(records)
 	failure := t.run()
 	t.removeOutput()
-	if failure != nil && failure.Replayable && r.ctx.Err() == nil {
+	switch {
+	case failure == nil:
+	case !failure.Replayable || r.ctx.Err() != nil:
+		r.err = failure
+	case r.failure == nil || r.failure.kind == failure.kind:
 		r.failure = failure
 		return true
-	} else if failure != nil {
-		r.err = failure
 	}
 	return false
-}
-
-// failsWithNothing says whether the program fails as it last did when it has no input.
-func (r *replay) failsWithNothing() bool {
-	last := r.failure
-	defer func() { r.failure = last }()
-	return r.fails(subset{}) && r.failure.Cause == last.Cause && r.failure.Stderr == last.Stderr
 }
 
 // read passes some records to each, as the program would read them.

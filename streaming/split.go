@@ -1,7 +1,6 @@
 package streaming
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,7 +9,6 @@ import (
 	"gomr/conf"
 	"gomr/streaming/frame"
 	"gomr/streaming/input"
-	"gomr/streaming/keys"
 )
 
 // splitReader is one split's records, to be taken by Next or, as the mapper
@@ -141,6 +139,9 @@ func (e *delimitedEncoder) Encode(batch *frame.Batch) (*frame.Frames, error) {
 // "before" in front of its line.
 func (t *task) placeOf(split input.Split, record int64, qualifier string) (string, input.Place) {
 	place := input.Locate(t.ctx, t.host.Files, t.source.Input, split, record+1)
+	if t.source.Input.Format == conf.PathInput {
+		return t.showPath(place.Name), place
+	}
 	if place.Line > 0 {
 		return fmt.Sprintf("%s, %sline %s", t.showPath(place.Name), qualifier, humanize.Comma(place.Line)), place
 	}
@@ -151,13 +152,13 @@ func (t *task) placeOf(split input.Split, record int64, qualifier string) (strin
 // blameRecord gives its place to an error about a record that no mapper changed.
 // So many records came before that record's batch.
 func (r *splitReader) blameRecord(err error, before int64) error {
-	bad, ok := errors.AsType[*keys.FieldError](err)
+	index, ok := refusedRecord(err)
 	if !ok {
 		return err
 	}
 	failure := &Failure{Cause: err.Error(), Permanent: true, Replayable: true}
 	if !r.task.trial {
-		failure.Input, _ = r.task.placeOf(r.split, r.keep.nth(before+int64(bad.Record)), "")
+		failure.Input, _ = r.task.placeOf(r.split, r.keep.nth(before+int64(index)), "")
 	}
 	return failure
 }

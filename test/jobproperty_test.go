@@ -103,8 +103,13 @@ func TestTuningNeverChangesAJobFilesParts(t *testing.T) {
 		order := rowOrders[rapid.IntRange(0, len(rowOrders)-1).Draw(t, "order")]
 		fields := "reducers: " + oneOf(t, "reducers", "3", "2", "1", "auto") + oneOf(t, "map", "", "\nmap: cat")
 		plain := partsOfRows(t, rows, order, fields, "in", "--slots=1")
-		tuned := partsOfRows(t, rows, order, fields+"\nsplit: "+oneOf(t, "split", "3KiB", "10KiB", "file", "pack"),
-			oneOf(t, "input", "in", "in.gz"), "--slots="+oneOf(t, "slots", "1", "2", "5"), "--memory="+oneOf(t, "memory", "16MiB", "1GiB"))
+		fields += "\nsplit: " + oneOf(t, "split", "3KiB", "10KiB", "file", "pack")
+		input := oneOf(t, "input", "in", "in.gz")
+		if order.ranged {
+			// Its cuts follow the splits, and partsOfRows checks the parts together against the model.
+			plain = partsOfRows(t, rows, order, fields, input, "--slots=1")
+		}
+		tuned := partsOfRows(t, rows, order, fields, input, "--slots="+oneOf(t, "slots", "1", "2", "5"), "--memory="+oneOf(t, "memory", "16MiB", "1GiB"))
 		wantSameParts(t, plain, tuned)
 	})
 }

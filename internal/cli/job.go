@@ -60,7 +60,7 @@ func runJob(args []string, stdout, stderr io.Writer) int {
 		return exitFailed
 	case errors.Is(err, record.ErrNotFound):
 		say(stderr, "gomr: "+escape(err.Error())+"; `gomr job list` shows those of the last three days\n")
-		return exitFailed
+		return exitUsage
 	case err != nil:
 		say(stderr, describeError(err))
 		return exitFailed

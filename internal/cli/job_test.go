@@ -140,7 +140,7 @@ func TestJobSaysWhyThereIsNothingToShow(t *testing.T) {
 	})
 	recordJobs(t)
 	check(map[string]answer{
-		"status 42":    {exitFailed, "", "there is no job 42; `gomr job list`"},
+		"status 42":    {exitUsage, "", "there is no job 42; `gomr job list`"},
 		"logs":         {exitOK, "", "No task of job 0002 has written to stderr so far."},
 		"logs 1 map-1": {exitFailed, "", "count-map-00017-0, count-map-00017-1, top-reduce-00000-0\n"},
 	})

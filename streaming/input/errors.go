@@ -13,7 +13,7 @@ import (
 	"gomr/streaming/frame"
 )
 
-const recordsAdvice = "see that `records` suits the file"
+const recordsAdvice = "see that `records` suits the file, or raise `record_limit`"
 
 // lineError is a fault at an offset in a file's text, which [pieceError] turns into a line.
 type lineError struct {

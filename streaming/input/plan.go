@@ -91,7 +91,7 @@ func WorthExpanding(in conf.Input, found []File) []int {
 	size := splitSize(in, total)
 	var worth []int
 	for i, file := range found {
-		large := file.Size >= smallestExpanded && usualRatio*file.Size/2 > size
+		large := (file.Size >= smallestExpanded || in.SplitSize > 0) && usualRatio*file.Size/2 > size
 		if codecOf(in, file.Path) != conf.Uncompressed && (large || in.Sample > 0) {
 			worth = append(worth, i)
 		}

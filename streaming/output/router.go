@@ -58,13 +58,22 @@ func newRouter(ctx context.Context, files dfs.FileSystem, dir string, out conf.O
 	return r
 }
 
+// FieldError reports a record that lacks the field that names its subfolder.
+type FieldError struct {
+	// Record is the record's index in its batch.
+	Record int
+	text   string
+}
+
+func (e *FieldError) Error() string { return e.text }
+
 func (r *router) write(lines *frame.Frames) error {
 	for i := range lines.Ends {
 		record := lines.Frame(i)
 		line := bytes.TrimSuffix(record, []byte{'\n'})
 		value, start, end, ok := r.splitter.Field(line, r.out.SplitBy)
 		if !ok {
-			return fmt.Errorf("`split_by` names field %d, which the record %s does not have; see that `separator` suits it", r.out.SplitBy, excerpt(line))
+			return &FieldError{i, fmt.Sprintf("`split_by` names field %d, which the record %s does not have; see that `separator` suits it", r.out.SplitBy, excerpt(line))}
 		}
 		index, err := r.indexOf(value)
 		if err != nil {
