@@ -52,7 +52,7 @@ func (r *run) openStore() (err error) {
 		}
 		job = &conf.Job{} // which has no files to take fingerprints of
 	}
-	if r.folder, err = kept.Open(parent, r.id, job, r.options.Keep && r.options.Resume); err != nil {
+	if r.folder, err = kept.Open(parent, r.id, job, r.options.Keep && r.options.Resume, append(r.stagingDirs(), r.Home)...); err != nil {
 		return r.scratchError(err)
 	}
 	chunks, err := chunk.OpenStore(r.folder.ChunkDir(), math.MaxInt64)

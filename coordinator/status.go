@@ -2,18 +2,22 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"gomr/coordinator/record"
 	"gomr/streaming"
 )
 
-func (r *run) startRecord() {
-	var stagings []string
+func (r *run) stagingDirs() (dirs []string) {
 	for _, staging := range r.stagings {
-		stagings = append(stagings, staging.Dir())
+		dirs = append(dirs, staging.Dir())
 	}
-	started, err := record.Start(r.Home, r.id, r.job, stagings)
+	return dirs
+}
+
+func (r *run) startRecord() {
+	started, err := record.Start(r.Home, r.id, r.job, r.stagingDirs())
 	r.warnIf("the job runs without a record or logs (GOMR_HOME names their folder)", err)
 	if err == nil {
 		r.record = started
@@ -30,7 +34,7 @@ func (r *run) updateRecord(failure error) {
 		status.Scratch = r.Scratch
 	}
 	if failure != nil {
-		status.Failure = failure.Error()
+		status.Failure, status.NoReplay = failure.Error(), r.whyNoReplay(failure)
 	}
 	for _, s := range r.named {
 		maps, reduces := s.progress.Phases[streaming.Map], s.progress.Phases[streaming.Reduce]
@@ -41,6 +45,23 @@ func (r *run) updateRecord(failure error) {
 	}
 	if err := r.record.Update(status); err != nil {
 		r.recordWarning.Do(func() { r.warnIf("the job's progress could not be recorded", err) })
+	}
+}
+
+// whyNoReplay says why gomr debug cannot replay the failure that ended the job, or returns "".
+func (r *run) whyNoReplay(failure error) string {
+	task, inTask := errors.AsType[*TaskError](failure)
+	switch {
+	case r.debuggable:
+		return ""
+	case !r.options.Keep:
+		return "only gomr run keeps the task that failed"
+	case !inTask:
+		return "no single task's failure ended it"
+	case !task.Replayable:
+		return "its task did not fail on a record that can be singled out"
+	default:
+		return "the task that failed could not be kept"
 	}
 }
 

@@ -80,8 +80,9 @@ type Folder struct {
 
 // Open returns a locked folder under parent: with resume the latest free one of
 // the job's Identity, and otherwise or if there is none a new one. It takes the
-// state of the job's files and programs, so call it before any are shipped.
-func Open(parent, jobID string, job *conf.Job, resume bool) (*Folder, error) {
+// state of the job's files and programs, so call it before any are shipped. Own are
+// further folders that gomr writes to, whose content is no part of that state.
+func Open(parent, jobID string, job *conf.Job, resume bool, own ...string) (*Folder, error) {
 	identity := sha256.Sum256([]byte(job.Identity))
 	f := &Folder{
 		prefix:   folderPrefix + hex.EncodeToString(identity[:8]) + "-",
@@ -105,7 +106,7 @@ func Open(parent, jobID string, job *conf.Job, resume bool) (*Folder, error) {
 	if err := f.begin(jobID); err != nil {
 		return nil, errors.Join(err, f.release())
 	}
-	f.toolkits = takeToolkits(job, f.dir.Path)
+	f.toolkits = takeToolkits(job, f.dir.Path, own)
 	return f, nil
 }
 

@@ -57,6 +57,9 @@ func (f *Folder) Reuse(ctx context.Context, task Task) (done *Done, whyNot strin
 	if last == nil {
 		return nil, notFinished
 	}
+	if unknown := f.toolkitOf(task).unknown; unknown != "" {
+		return nil, unknown
+	}
 	if change := now.changeSince(then); change != "" {
 		return nil, change
 	}

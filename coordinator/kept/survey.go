@@ -58,7 +58,7 @@ type shippedFile struct {
 	open func() (io.ReadCloser, error)
 	// isFile is false for a folder, and for an archive that is not looked into.
 	isFile bool
-	// mentions lists the files that commands name and that its content mentions.
+	// mentions lists the files that commands run and that its content mentions.
 	mentions []string
 	// describesJob is set for a bundle's job file, which names everything and uses nothing.
 	describesJob bool
@@ -73,8 +73,8 @@ type itemKey struct {
 // survey takes the state of a job's shipped files, each once however many steps have it.
 type survey struct {
 	scratch fs.FileInfo
-	// words are all that the job's commands name, and named those that are shipped files.
-	words map[string]bool
+	// run is all that the job's commands run, and named is those that are shipped files.
+	run   map[string]bool
 	named []string
 
 	items    map[itemKey][]*shippedFile
@@ -82,9 +82,9 @@ type survey struct {
 	buffer   bytes.Buffer
 }
 
-func newSurvey(scratch string, words map[string]bool) *survey {
+func newSurvey(scratch string, run map[string]bool) *survey {
 	info, _ := os.Stat(scratch)
-	return &survey{scratch: info, words: words, items: map[itemKey][]*shippedFile{}}
+	return &survey{scratch: info, run: run, items: map[itemKey][]*shippedFile{}}
 }
 
 // list finds what a step's files hold.
@@ -110,7 +110,7 @@ func (s *survey) list(files []conf.File) {
 		}
 		s.items[key] = found
 		for _, f := range found {
-			if f.isFile && s.words[f.name] && !slices.Contains(s.named, f.name) {
+			if f.isFile && s.run[f.name] && !slices.Contains(s.named, f.name) {
 				s.named = append(s.named, f.name)
 			}
 		}
@@ -221,7 +221,7 @@ func (s *survey) contentOf(open func() (io.ReadCloser, error)) ([]byte, error) {
 }
 
 // countingFor returns those of a step's files that a command may use. That is all
-// but the ones that another command names, and that neither this one nor any file
+// but the ones that another command runs, and that neither this one nor any file
 // that counts for it mentions.
 func (s *survey) countingFor(files []conf.File, command *commandText, outside []string) []*shippedFile {
 	var all, unread []*shippedFile
@@ -230,7 +230,7 @@ func (s *survey) countingFor(files []conf.File, command *commandText, outside []
 	}
 	others := map[string]*shippedFile{}
 	for _, file := range all {
-		if file.isFile && s.words[file.name] && !command.mayName(file.name) {
+		if file.isFile && s.run[file.name] && !command.mayName(file.name) {
 			others[file.name] = file
 		} else {
 			unread = append(unread, file)

@@ -16,6 +16,8 @@ type toolkit struct {
 	recipe recipe
 	// outside are the programs and files that tasks use where they are.
 	outside []watched
+	// unknown, unless empty, says why no task of the stage can be reused.
+	unknown string
 	// changeOfShipped looks at the shipped files once. By the time that a task has
 	// finished they have been shipped, and all of the step's tasks see those copies.
 	changeOfShipped func() string
@@ -46,7 +48,7 @@ func keysOf(step *conf.Step) []stageKey {
 func noCommand() stageKey { return stageKey{Step: "/"} }
 
 // takeToolkits returns the toolkit of each of a job's stages that runs a command.
-func takeToolkits(job *conf.Job, keptDir string) map[stageKey]*toolkit {
+func takeToolkits(job *conf.Job, keptDir string, own []string) map[stageKey]*toolkit {
 	// Another build may frame or order the same records otherwise.
 	executable, _ := os.Executable()
 	build := stateOf(executable)
@@ -54,22 +56,28 @@ func takeToolkits(job *conf.Job, keptDir string) map[stageKey]*toolkit {
 	toolkits := map[stageKey]*toolkit{noCommand(): newToolkit([]part{gomr}, nil, nil)}
 
 	commands := map[stageKey]*commandText{}
-	named := map[string]bool{}
+	run := map[string]bool{}
 	for i := range job.Steps {
 		step := &job.Steps[i]
 		for _, key := range keysOf(step) {
 			if stages := stagesOf(step, key); runsCommand(stages) {
 				commands[key] = readCommands(step, stages)
-				commands[key].addNames(named, step.SearchPaths)
+				commands[key].addRun(run, step.SearchPaths)
 			}
 		}
 	}
 
-	survey := newSurvey(filepath.Dir(keptDir), named)
+	survey := newSurvey(filepath.Dir(keptDir), run)
 	for i := range job.Steps {
 		survey.list(job.Steps[i].Files)
 	}
 	survey.read()
+
+	own = append(slices.Clone(own), filepath.Dir(keptDir))
+	for i := range job.Steps {
+		own = append(own, job.Steps[i].Output.Path)
+	}
+	trees := newTrees(own)
 
 	for i := range job.Steps {
 		step := &job.Steps[i]
@@ -82,7 +90,9 @@ func takeToolkits(job *conf.Job, keptDir string) map[stageKey]*toolkit {
 			slices.Sort(outside)
 			outside = slices.Compact(outside)
 			parts := append([]part{gomr}, variableParts(step)...)
-			toolkits[key] = newToolkit(parts, outside, survey.countingFor(step.Files, command, outside))
+			treeParts, unknown := trees.partsOf(command.places)
+			toolkits[key] = newToolkit(append(parts, treeParts...), outside, survey.countingFor(step.Files, command, outside))
+			toolkits[key].unknown = unknown
 		}
 	}
 	return toolkits

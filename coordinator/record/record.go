@@ -81,6 +81,8 @@ type Status struct {
 	Steps []StepStatus `json:"steps"`
 	// Failure is the cause that ended the job, if one did.
 	Failure string `json:"failure,omitzero"`
+	// NoReplay says why the failure cannot be replayed. It is empty if it can.
+	NoReplay string `json:"no_replay,omitzero"`
 	// Scratch is the folder under which the job keeps its work.
 	Scratch string `json:"scratch,omitzero"`
 }

@@ -1,0 +1,166 @@
+package kept
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+)
+
+// Every run pays for looking at a folder or a pattern that a command names. These
+// bound that to a few milliseconds for each.
+const (
+	maxTreeEntries = 2000   // whose state is taken
+	maxTreeNames   = 20_000 // that are listed
+)
+
+// trees takes the state of the folders and patterns that commands name outside a
+// task's folder. No task's end looks at them again: an entry that changes during a
+// run never has its old state back, so the next run sees that.
+type trees struct {
+	ownPaths []string
+	// own are the folders that are passed over, found when the first is met.
+	own   []fs.FileInfo
+	taken map[string]*tree
+}
+
+// tree is what one folder or pattern leads to.
+type tree struct {
+	name    string
+	entries []treeEntry
+	names   int
+	sum     digest
+}
+
+type treeEntry struct {
+	Path  string
+	State state
+}
+
+func newTrees(own []string) *trees {
+	return &trees{ownPaths: append(own, "/", "/dev", "/proc", "/sys"), taken: map[string]*tree{}}
+}
+
+// isSystemPath reports whether what a path leads to depends on who asks, and when.
+func isSystemPath(file string) bool {
+	top := topOf(file)
+	return top == "dev" || top == "proc" || top == "sys"
+}
+
+func topOf(file string) string {
+	top, _, _ := strings.Cut(strings.TrimPrefix(file, "/"), "/")
+	return top
+}
+
+func isPattern(word string) bool { return strings.ContainsAny(word, "*?[{") }
+
+// partsOf returns a part for each place that leads to anything. If one is too large
+// to be known, it says so.
+func (t *trees) partsOf(places []string) (parts []part, unknown string) {
+	for _, place := range slices.Compact(slices.Sorted(slices.Values(places))) {
+		// What starts as /.* or /[a-z] does is a regular expression.
+		if isSystemPath(place) || isPattern(topOf(place)) {
+			continue
+		}
+		if t.taken[place] == nil {
+			t.taken[place] = t.take(place)
+		}
+		switch found := t.taken[place]; {
+		case found.isTooLarge():
+			return append(parts, part{found.name, unknowable()}), fmt.Sprintf(
+				"the command names %s, which has too many entries to check for changes (over %s); name the files that it reads",
+				found.name, humanize.Comma(maxTreeEntries))
+		case len(found.entries) > 0:
+			parts = append(parts, part{found.name, found.sum})
+		}
+	}
+	return parts, ""
+}
+
+func (t *trees) take(place string) *tree {
+	found := &tree{name: place}
+	if info, err := os.Stat(place); err == nil && info.IsDir() {
+		found.name += "/"
+		t.add(found, place, nil)
+	} else if isPattern(place) {
+		t.addMatches(found, "/", strings.Split(place[1:], "/"))
+	}
+	if len(found.entries) > 0 && !found.isTooLarge() {
+		found.sum = digestOf(found.entries)
+	}
+	return found
+}
+
+func (t *tree) isTooLarge() bool { return len(t.entries) > maxTreeEntries || t.names > maxTreeNames }
+
+// list returns a folder's names in order, and reads no more of them than the bound needs.
+func (t *tree) list(folder string) []string {
+	dir, err := os.OpenFile(folder, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = dir.Close() }()
+	names, _ := dir.Readdirnames(max(maxTreeNames-t.names, 0) + 1)
+	if t.names += len(names); t.isTooLarge() {
+		return nil
+	}
+	slices.Sort(names)
+	return names
+}
+
+// addMatches adds what the rest of a pattern matches in a folder.
+func (t *trees) addMatches(found *tree, folder string, elements []string) {
+	switch {
+	case found.isTooLarge():
+	case len(elements) == 0:
+		t.add(found, folder, nil)
+	case !isPattern(elements[0]):
+		t.addMatches(found, path.Join(folder, elements[0]), elements[1:])
+	default:
+		pattern := strings.ReplaceAll(elements[0], "[!", "[^")
+		// Braces and named classes are taken to match anything from there on.
+		if at := strings.IndexAny(pattern, "[{"); strings.Contains(pattern, "{") || strings.Contains(pattern, "[:") {
+			pattern = pattern[:at] + "*"
+		}
+		for _, name := range found.list(folder) {
+			if matches, _ := path.Match(pattern, name); matches {
+				t.addMatches(found, path.Join(folder, name), elements[1:])
+			}
+		}
+	}
+}
+
+// add adds a file, or a folder and all in it, and follows links. A folder's own times
+// stay out, as gomr's folders come and go in it.
+func (t *trees) add(found *tree, file string, ancestors []fs.FileInfo) {
+	if found.isTooLarge() {
+		return
+	}
+	info, err := os.Stat(file)
+	isSame := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
+	switch {
+	case err != nil:
+	case info.Mode().IsRegular():
+		found.entries = append(found.entries, treeEntry{file, stateOf(file)})
+	case info.IsDir() && !slices.ContainsFunc(t.ownFolders(), isSame) && !slices.ContainsFunc(ancestors, isSame):
+		found.entries = append(found.entries, treeEntry{Path: file})
+		for _, name := range found.list(file) {
+			t.add(found, path.Join(file, name), append(ancestors, info))
+		}
+	}
+}
+
+func (t *trees) ownFolders() []fs.FileInfo {
+	for _, folder := range t.ownPaths {
+		if info, err := os.Stat(folder); err == nil {
+			t.own = append(t.own, info)
+		}
+	}
+	t.ownPaths = nil
+	return t.own
+}
