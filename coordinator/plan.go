@@ -2,6 +2,8 @@ package coordinator
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -82,7 +84,9 @@ func (r *run) listInput(ctx context.Context, s *step) error {
 			s.needs = append(s.needs, src.producer)
 		case !src.Stdin:
 			listing, err := input.List(ctx, r.Files, s.spec.Dir, src.Input)
-			if err != nil {
+			if errors.Is(err, input.ErrSpecialFile) && s.spec.Dialect == conf.Native {
+				return fmt.Errorf("%w, or pipe it into gomr and name the input `stdin`", err)
+			} else if err != nil {
 				return err
 			}
 			src.found = listing.Found

@@ -24,7 +24,8 @@ const debugUsage = `Usage: gomr debug [ID]
 Runs the task that ended a job of gomr run again, on ever smaller parts of its input, and
 shows the records that break it, with a shell command that does so too. ID is a number
 from gomr job list; by default it is the latest job that failed. Scripts are taken as
-they are now, so it also shows whether a mend works.
+they are now, so it also shows whether a mend works. The commands are those of the failed
+run, whatever the job file now says.
 `
 
 // runDebug narrows a job's failure to the records that cause it.
@@ -37,6 +38,10 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 		say(stderr, describeError(err))
 		return exitUsage
 	}
+	if job.NoReplay != "" {
+		say(stderr, describeError(fmt.Errorf("job %s cannot be replayed: %s. Its failure: %s", job.Number, job.NoReplay, job.Failure)))
+		return exitUsage
+	}
 	failed, err := kept.OpenFailed(job.Scratch, job.ID)
 	if err != nil {
 		say(stderr, describeError(fmt.Errorf("job %s cannot be replayed: %w", job.Number, err)))
@@ -44,12 +49,7 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 	}
 	defer func() { _ = failed.Close() }()
 	title := fmt.Sprintf("%s%s %d", stepPrefix(failed.Step.Name), failed.Attempt.Phase, failed.Failure.Index)
-	if !failed.Failure.Replayable {
-		say(stderr, describeError(fmt.Errorf("%s of job %s did not fail on a record that can be singled out: %s", title, job.Number, failed.Failure.Cause)))
-		return exitFailed
-	}
-
-	say(stderr, fmt.Sprintf("Replaying %s of job %s.\n", escape(title), job.Number))
+	say(stderr, describeReplay(title, job.Number, failed.Task))
 	replay := agent.Replay{
 		Step: failed.Step, Attempt: failed.Attempt, Shuffled: failed.Shuffled,
 		Index: failed.Failure.Index, ChunkDir: failed.ChunkDir, Dir: failed.DebugDir,
@@ -70,6 +70,35 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 		return exitFailed
 	}
 	return answer(stdout, stderr, describeFinding(title, finding, replay.InputPath()))
+}
+
+// describeReplay shows the commands of a failed task, which may no longer be those of its job file.
+func describeReplay(title, number string, task kept.Task) string {
+	var p page
+	p.line(fmt.Sprintf("Replaying %s of job %s with the commands of that failed run; a command changed since then needs gomr run.", escape(title), number))
+	show := func(label, text string) {
+		for line := range strings.Lines(text) {
+			p.row(label, escape(strings.TrimSuffix(line, "\n")))
+			label = ""
+		}
+	}
+	labels, stages := []string{"reduce"}, []conf.Stage{task.Step.Reduce}
+	if task.Attempt.Phase == streaming.Map {
+		labels, stages = []string{"map", "combine"}, []conf.Stage{task.Step.Sources[task.Attempt.Source].Map, task.Step.Combine}
+	}
+	setup := ""
+	for i, stage := range stages {
+		if stage.Script == nil {
+			show(labels[i], shellescape.QuoteCommand(stage.Argv))
+			continue
+		}
+		if stage.Script.Setup != setup {
+			setup = stage.Script.Setup
+			show("setup", setup)
+		}
+		show(labels[i], stage.Script.Text)
+	}
+	return p.String()
 }
 
 func findFailedJob(args []string) (conf.Settings, *record.Info, error) {

@@ -19,6 +19,13 @@ import (
 // broken link or a special file.
 var ErrBadPath = errors.New("bad input path")
 
+// ErrSpecialFile matches those of them that are for a pipe, a socket or a device.
+var ErrSpecialFile = errors.New("special input file")
+
+type specialFileError struct{ error }
+
+func (e specialFileError) Unwrap() []error { return []error{e.error, ErrSpecialFile} }
+
 type badPathError struct{ message string }
 
 func (e badPathError) Error() string { return e.message }
@@ -204,7 +211,7 @@ func (l *lister) add(ctx context.Context, e entry) error {
 	case e.Mode&fs.ModeSymlink != 0:
 		return badPath(e.typed, "is a link that leads nowhere, or round in a circle; mend or remove it")
 	default:
-		return badPath(e.typed, "is a pipe, socket or device, and a task must be able to read its input again; save the data to a regular file")
+		return specialFileError{badPath(e.typed, "is a pipe, socket or device, and a task must be able to read its input again; save the data to a regular file")}
 	}
 }
 
