@@ -19,7 +19,15 @@ type csvParser struct {
 	field  int64 // no separator that counts starts before it
 	opened int64 // of the open quote, if quoted
 	quoted bool
+
+	// blankEnd is the offset after the first blank line, or 0.
+	blankEnd int64
+	// bareRow says that a row held separators and nothing else.
+	bareRow bool
 }
+
+// emptyRowsWarning names no file or number, so that all of a step's tasks give the same line.
+const emptyRowsWarning = "the CSV input has rows that are empty or hold only separators; they are left out, and are not counted as records"
 
 // find returns the size of the window's first record with its line end, or 0
 // if the window holds no whole record.
@@ -101,6 +109,20 @@ func (c *csvParser) isEmptyRow(record []byte) bool {
 		record = record[len(c.separator):]
 	}
 	return len(record) == 0
+}
+
+// noteEmptyRow notes a row that is left out, and that ends at an offset.
+func (c *csvParser) noteEmptyRow(record []byte, end int64) {
+	if len(record) > 0 {
+		c.bareRow = true
+	} else if c.blankEnd == 0 {
+		c.blankEnd = end
+	}
+}
+
+// leftOutRows reports whether any row was left out, but for a blank last line of a text of a size.
+func (c *csvParser) leftOutRows(size int64) bool {
+	return c.bareRow || c.blankEnd > 0 && c.blankEnd < size
 }
 
 // isPlain reports whether each of some whole lines is sure to be a record that is kept.

@@ -218,6 +218,7 @@ func (s *lineScanner) take() (line []byte, offset int64, ok bool) {
 		s.w.advance(size)
 		if s.csv != nil {
 			if s.csv.isEmptyRow(line) {
+				s.csv.noteEmptyRow(line, s.w.offset)
 				continue
 			}
 			if s.csv.warn != nil {

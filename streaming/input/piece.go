@@ -157,6 +157,17 @@ func (p *pieceReader) storedBytes() int64 {
 	return min(max(reached-p.file.piece.Start, 0), p.file.piece.Length)
 }
 
+// leftOutRows reports whether the piece has had empty CSV rows that are worth a word.
+func (p *pieceReader) leftOutRows() bool {
+	if p.lines == nil || p.lines.csv == nil {
+		return false
+	}
+	if p.decompressor != nil {
+		return p.lines.csv.leftOutRows(p.w.offset)
+	}
+	return p.lines.csv.leftOutRows(p.file.piece.Size)
+}
+
 func (p *pieceReader) dropped() int64 {
 	if p.lines == nil {
 		return 0

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"sync"
 
 	"gomr/conf"
@@ -107,6 +108,9 @@ func (r *Reader) endPiece(err error) {
 
 func (r *Reader) closePiece() error {
 	r.stats = r.Stats()
+	if r.current.leftOutRows() && !slices.Contains(r.stats.Warnings, emptyRowsWarning) {
+		r.warn(emptyRowsWarning)
+	}
 	err := r.current.close()
 	r.current = nil
 	return err
