@@ -192,7 +192,7 @@ func TestWorthExpanding(t *testing.T) {
 	}{
 		{lines, mixed, []int{1}},
 		{lines, slices.Repeat([]File{{Path: "/many.gz", Size: 10 * mib}}, 1000), nil},
-		{conf.Input{Format: conf.CSVInput, SplitSize: 1000}, mixed, []int{1, 2}},
+		{conf.Input{Format: conf.CSVInput, SplitSize: 1000}, mixed, []int{1, 2, 3}}, // a stated size holds for small files too
 		{conf.Input{Format: conf.MsgpackInput, Sample: 1000}, mixed, []int{1, 2, 3}},
 		{conf.Input{Format: conf.LineInput, Splitting: conf.ByFile}, mixed, nil},
 		{conf.Input{Format: conf.WholeFileInput, Sample: 1000}, mixed, nil},
