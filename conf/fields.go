@@ -102,7 +102,7 @@ func jobFields() fieldTable {
 			meaning: "How records cross the programs' stdin and stdout.", otherwise: "`text`"},
 		{name: "separator", scope: task | inSource, shape: one(separatorRule()), elsewhere: "delimiter",
 			meaning:   "What parts fields. `spaces` is runs of blanks. Within an input, it is that CSV's own.",
-			otherwise: "`tab`; a comma in CSV"},
+			otherwise: "`tab`; a comma in CSV that no program has rewritten"},
 		{name: "group_by", scope: inStep, shape: commaList(groupRule()), elsewhere: "key",
 			meaning:   "The fields whose equal values meet in one reducer, on adjacent lines.",
 			otherwise: "1; the whole key in msgpack"},

@@ -53,6 +53,10 @@ type Fields struct {
 	// Quoted says, for each of the step's Sources, that its records reach the
 	// shuffle as CSV, where a field may be in quotes and is compared without them.
 	Quoted []bool
+	// Suspect, unless nil, lists for each of the step's Sources the separators of
+	// the CSV that a program made its lines from, where Separator is a tab only by
+	// default. A line with one of them and no tab is refused.
+	Suspect [][]string
 	// WholeKey groups msgpack records by their whole key, in place of GroupBy.
 	WholeKey bool
 	// GroupBy is empty if all records are one group, which Ranges may then cut

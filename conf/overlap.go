@@ -9,7 +9,7 @@ import (
 )
 
 // checkOverlaps refuses an output that would replace, or turn into, something
-// that the job reads, and two outputs that share a folder.
+// that the job reads or needs, and two outputs that share a folder.
 func (r *jobReader) checkOverlaps(drafts []*draft) {
 	var outputs []outputFolder
 	anyExists := false
@@ -51,6 +51,32 @@ func (r *jobReader) checkOverlaps(drafts []*draft) {
 				}
 			}
 		}
+	}
+	var steps []Step
+	for _, d := range drafts {
+		steps = append(steps, d.Step)
+	}
+	needed := r.neededPaths(steps)
+	for _, out := range outputs {
+		if fault := out.swallows(needed); fault != "" && !out.own("output").isBad() {
+			r.reject(out.own("output"), "%s", fault)
+		}
+	}
+}
+
+// checkHadoopOverwrite does the same for a job.xml under --overwrite, without
+// which its output cannot exist.
+func (r *jobReader) checkHadoopOverwrite(flag *node, step Step) {
+	out := outputFolder{&draft{Step: step}, realPath(step.Output.Path)}
+	for _, pattern := range step.Sources[0].Input.Patterns {
+		reach := r.from.reachOf(pattern, true)
+		if how := reach.relation(out); how != "" {
+			r.refuse(flag, "the output folder %s the input %q; write somewhere that the job does not read", how, pattern)
+			return
+		}
+	}
+	if fault := out.swallows(r.neededPaths([]Step{step})); fault != "" {
+		r.refuse(flag, "%s", fault)
 	}
 }
 

@@ -54,10 +54,14 @@ func ParseRun(args []string, dir string, environ []string) (*RunCommand, error) 
 			r.add(0, text)
 		}
 	}
+	r.settings = command.Settings
 	if line.file == "" {
 		command.Job = r.readFlags(line)
 	} else {
 		command.Job = r.readFile(line)
+	}
+	if command.Job != nil && command.Summary != "" {
+		r.checkSummary(command.Summary, command.Job)
 	}
 	if err := r.err(); err != nil {
 		return nil, err
@@ -77,6 +81,9 @@ type jobReader struct {
 	// bundle, unless nil, holds the job, and is at bundlePath.
 	bundle     *bundle.Bundle
 	bundlePath string
+	// filePath is the job file's, unless there is none or it is a pipe.
+	filePath string
+	settings Settings
 
 	root   *node
 	params map[string]string
@@ -131,7 +138,10 @@ func (r *jobReader) readFile(line *runLine) *Job {
 
 	var job *Job
 	if text := decodeBOM(content); !isXML(text) {
-		job = r.build(readYAML(name, text, &r.faults), stem, line.params)
+		before := len(r.found)
+		if job = r.build(readYAML(name, text, &r.faults), stem, line.params); len(r.found) > before {
+			explainPasting(name, text, &r.faults)
+		}
 	} else if err := loader.parse(name, content, info); err != nil {
 		r.add(0, err.Error())
 	} else if r.table.isHadoopJob(props) {
@@ -147,6 +157,9 @@ func (r *jobReader) readFile(line *runLine) *Job {
 		for i := range job.Steps {
 			out := &job.Steps[i].Output
 			out.Overwrite = out.Path != "" && valueOf(flag, false)
+			if out.Overwrite && job.Steps[i].Dialect == Hadoop {
+				r.checkHadoopOverwrite(flag, job.Steps[i])
+			}
 		}
 	}
 
@@ -180,7 +193,7 @@ func (r *jobReader) open(file string, loader *xmlLoader) (name string, content [
 		r.bundlePath, loader.alone = path, true
 		return file + "/" + r.bundle.Main, r.bundle.Job, info, nil
 	default:
-		r.from.dir = filepath.Dir(path)
+		r.from.dir, r.filePath = filepath.Dir(path), path
 	}
 	if content, info, err = loader.read(path); err != nil {
 		return "", nil, nil, fmt.Errorf("cannot read the job file: %w", err)

@@ -77,7 +77,7 @@ func TestSteps(t *testing.T) {
 			s.Output.Separator, s.Output.Quoted = ",", true
 		},
 		"records: csv\nheader: repeat\nmap: cat\ngroup_by: 1": func(s *Step, in *Input) {
-			shuffled(s, HashGroup, Fields{Separator: "\t", GroupBy: []int{1}})
+			shuffled(s, HashGroup, Fields{Separator: "\t", Suspect: [][]string{{","}}, GroupBy: []int{1}})
 			in.Format, in.LinesPerRecord, in.FieldSeparator, in.Header = CSVInput, 0, ",", RepeatHeader
 			s.Sources[0].Map = script(t, "cat")
 		},

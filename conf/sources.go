@@ -12,6 +12,8 @@ type draftInput struct {
 	at, fields *node
 	// written is where each of Patterns is.
 	written []*node
+	// csvSeparators are those of the CSV that its records are, or descend from.
+	csvSeparators []string
 }
 
 // findInputs lists the step's sources. Plain paths that follow each other are one.
@@ -82,10 +84,13 @@ func (d *draft) setRecords(in *draftInput) {
 	records, header, split := d.of(in, "records"), d.of(in, "header"), d.of(in, "split")
 	kind := Input{Format: LineInput, LinesPerRecord: 1}
 	producer := d.stepNamed(in.Step)
+	inherited := producer.storedCSV()
 	if in.Step != "" {
 		kind = Input{Format: DelimitedInput, Delimiter: "\n"}
 		if producer != nil && producer.Output.Format == MsgpackOutput {
 			kind = Input{Format: MsgpackInput}
+		} else if inherited != "" {
+			kind = Input{Format: CSVInput}
 		}
 		d.unsure = d.unsure || producer == nil || producer.unsure
 	}
@@ -98,12 +103,16 @@ func (d *draft) setRecords(in *draftInput) {
 	in.Splitting, in.SplitSize = valueOf(split, BySize), valueOf(split, int64(0))
 	if in.Format == CSVInput {
 		separator := d.of(in, "separator")
-		if in.FieldSeparator = valueOf(separator, ","); in.FieldSeparator == blankRuns || strings.ContainsAny(in.FieldSeparator, "\"\r") {
+		if inherited != "" { // the step's own may be for what its mapper prints
+			separator = in.fields.get("separator")
+		}
+		if in.FieldSeparator = valueOf(separator, cmp.Or(inherited, ",")); in.FieldSeparator == blankRuns || strings.ContainsAny(in.FieldSeparator, "\"\r") {
 			d.refuse(separator, "this cannot part the fields of CSV; state the file's own with input: {path: ..., separator: ','}")
 		}
 	} else if !records.isBad() {
 		d.refuse(in.fields.get("separator"), "an input has its own only with records: csv; state it for the step")
 	}
+	in.traceCSV(producer)
 
 	switch {
 	case in.Format == PathInput && (in.Stdin || in.Step != ""):
@@ -144,8 +153,8 @@ func (d *draft) source(in *draftInput) Source {
 		if in.Header == RepeatHeader {
 			d.refuse(d.of(in, "header"), "with no map to read it, a repeated header would mix with the records; use skip")
 		}
-		if in.Format == CSVInput && in.FieldSeparator != d.Output.Separator && !d.get("separator").isBad() {
-			d.refuse(in.fields.get("separator"), "with no map these records keep their separator, but the step's is %q; state it for the step", d.Output.Separator)
+		if stated := d.get("separator"); in.Format == CSVInput && in.FieldSeparator != d.Output.Separator && stated != nil && !stated.bad {
+			d.refuse(cmp.Or(in.fields.get("separator"), stated), "with no map these records keep their separator, %q, but the step's is %q; state it for the step", in.FieldSeparator, d.Output.Separator)
 		}
 	}
 	return Source{Input: in.Input, Map: mapper}
@@ -157,9 +166,4 @@ func (s *Source) givesMsgpack() bool {
 		return s.Map.Stdout.Protocol == Msgpack
 	}
 	return s.Input.Format == MsgpackInput
-}
-
-// passesCSV tells whether an input's CSV records go on as they are.
-func (d *draft) passesCSV(in *draftInput) bool {
-	return in.Format == CSVInput && d.of(in, "map") == nil
 }

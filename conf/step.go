@@ -57,17 +57,6 @@ func (d *draft) shuffles() bool {
 // usesFields tells whether gomr itself looks into the step's records.
 func (d *draft) usesFields() bool { return d.shuffles() || d.own("split_by") != nil }
 
-// setSeparator finds what parts the step's fields, which its Output holds for all.
-func (d *draft) setSeparator() {
-	separator := "\t"
-	for i := range d.inputs {
-		if in := &d.inputs[i]; d.passesCSV(in) && d.usesFields() && !d.Output.Quoted {
-			separator, d.Output.Quoted = in.FieldSeparator, true
-		}
-	}
-	d.Output.Separator = valueOf(d.get("separator"), separator)
-}
-
 // stage returns what runs a command, or passes records on if there is none. A
 // role is map, combine or reduce, and io a source's own.
 func (d *draft) stage(command *node, role string, io *node) Stage {
@@ -224,6 +213,9 @@ func (d *draft) setOrder(packed bool) {
 	}
 	d.Shuffle.Fields = fields
 	d.setPartitioner(fields)
+	if group != nil && len(fields.GroupBy) > 0 || order != nil || fields.PartitionField > 0 {
+		fields.Suspect = d.suspectSeparators()
+	}
 }
 
 func (d *draft) setPartitioner(fields *Fields) {

@@ -191,3 +191,23 @@ func (r *yamlReader) convertMembers(pairs []*yaml.Node, depth int) []*node {
 	}
 	return members
 }
+
+// explainPasting names the first thing that copying from a page has left in a
+// text with faults. Either may also be part of a value, so a sound text is not searched.
+func explainPasting(name string, text []byte, found *faults) {
+	const noBreak = "\u00a0"
+	at := place{source: name}
+	for line := range strings.Lines(string(text)) {
+		at.line++
+		if strings.HasPrefix(line, "```") || strings.HasPrefix(line, "~~~") {
+			found.addf(at, "this line is a Markdown fence; take it out, and its partner too")
+			return
+		}
+		key, value, isPair := strings.Cut(line, ":")
+		oneWord := !strings.ContainsAny(strings.Trim(key, " -"+noBreak), " #")
+		if isPair && oneWord && (strings.Contains(key, noBreak) || strings.HasPrefix(value, noBreak)) {
+			found.addf(at, "a no-break space (U+00A0) stands beside the key, and YAML takes it for a letter; replace each with a plain space")
+			return
+		}
+	}
+}

@@ -1,7 +1,10 @@
 package streaming
 
 import (
+	"fmt"
+
 	"gomr/conf"
+	"gomr/dfs/chunk"
 	"gomr/streaming/frame"
 	"gomr/streaming/keys"
 	"gomr/streaming/output"
@@ -18,11 +21,13 @@ type sorter struct {
 	exactLines bool
 	// first is set if it takes the mapper's own records.
 	first bool
+	// last is set if it takes all of the task's records, for the reducers.
+	last bool
 }
 
 func (t *task) newSorter(reader *conf.Stage, partitions int) (*sorter, error) {
 	step := t.step
-	s := &sorter{task: t, first: reader == &step.Combine || step.Combine.Kind == conf.Absent}
+	s := &sorter{task: t, first: reader == &step.Combine || step.Combine.Kind == conf.Absent, last: reader == &step.Reduce}
 	switch {
 	case reader.Kind == conf.Command:
 		s.encoder, s.exactLines = frame.NewEncoder(reader.Stdin), reader.Stdin.Protocol == conf.ValueLines
@@ -87,4 +92,14 @@ func (s *sorter) WriteBatch(batch *frame.Batch) error {
 		}
 	}
 	return s.Add(batch, &frames)
+}
+
+// Commit ends the chunk, and warns of a named field that no record had.
+func (s *sorter) Commit() (id chunk.ID, size int64, err error) {
+	if s.selector != nil && s.last {
+		if field := s.selector.AbsentField(); field > 0 {
+			s.task.warn(fmt.Sprintf("no record of a map task has field %d, so it counts as empty in them all; see that the number and `separator` suit the records", field))
+		}
+	}
+	return s.Sorter.Commit()
 }

@@ -95,6 +95,8 @@ func checkJobCommand(name string, command *conf.RunCommand) error {
 		return fmt.Errorf("--resume belongs to `gomr run`, not to `gomr %s`", name)
 	case command.Summary != "" && name != "run":
 		return fmt.Errorf("--summary belongs to `gomr run`, not to `gomr %s`", name)
+	case command.Summary != "" && readsStdin(command.Job) && isStdinFile(command.Summary):
+		return errors.New("--summary: the file is the job's stdin; write it somewhere that the job does not read")
 	case name != "check" && readsStdin(command.Job) && isTerminal(os.Stdin):
 		// Outside the terminal's session nothing would stop a job in the
 		// background from taking what is typed for the shell.
@@ -102,6 +104,13 @@ func checkJobCommand(name string, command *conf.RunCommand) error {
 	default:
 		return nil
 	}
+}
+
+// isStdinFile reports whether stdin is redirected from the regular file at path.
+func isStdinFile(path string) bool {
+	stdin, stdinErr := os.Stdin.Stat()
+	file, err := os.Stat(path)
+	return stdinErr == nil && err == nil && file.Mode().IsRegular() && os.SameFile(stdin, file)
 }
 
 // describeWaysOut gives the commands that carry on from a job's end.

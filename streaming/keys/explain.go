@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"gomr/conf"
 	"gomr/streaming/frame"
 )
 
@@ -36,8 +37,32 @@ func badPartition(field, reducers int) error {
 	}
 }
 
+// strayCSV is the separator in a line that has no tab.
+type strayCSV []byte
+
+func (e strayCSV) Error() string {
+	return fmt.Sprintf("has no tab, which parts fields after a program, but has the CSV's %q; "+
+		"state `separator: %[1]q` if that parts its fields, or `separator: tab` if it is all one field", []byte(e))
+}
+
+// checkSeparator refuses a line that seems to be CSV still.
+func (s *Selector) checkSeparator(line []byte) error {
+	if s.suspect == nil || bytes.IndexByte(line, '\t') >= 0 {
+		return nil
+	}
+	for _, separator := range s.suspect {
+		if bytes.Contains(line, separator) {
+			return strayCSV(separator)
+		}
+	}
+	return nil
+}
+
 // explain returns the error for the current record, which is record i of b.
 func (s *Selector) explain(b *frame.Batch, i int, err error) error {
+	if stray, ok := errors.AsType[strayCSV](err); ok {
+		return &FieldError{i, fmt.Sprintf("the line %s %v", quote(b.Value(i)), stray)}
+	}
 	bad, ok := errors.AsType[*badField](err)
 	if !ok {
 		return &FieldError{i, fmt.Sprintf("the record %s is not msgpack: %v", quote(b.Data[b.Pairs[i].KeyStart:b.Pairs[i].ValueEnd]), err)}
@@ -56,12 +81,18 @@ func (s *Selector) explain(b *frame.Batch, i int, err error) error {
 		if present {
 			field = quote(text)
 		}
-		advice = s.advise(b.Value(i), text, i == 0 && !s.started)
+		advice = s.advise(b.Value(i), text, startsFile(b, i))
 	}
 	if field == "" {
 		return &FieldError{i, fmt.Sprintf("%s has no field %d, but %s%s", record, bad.field, bad.need, advice)}
 	}
 	return &FieldError{i, fmt.Sprintf("field %d of %s, %s, %v, but %s%s", bad.field, record, field, bad.fault, bad.need, advice)}
+}
+
+// startsFile reports whether a record is known to be at offset 0 of its file.
+func startsFile(b *frame.Batch, i int) bool {
+	var zero [8]byte
+	return b.KeyType == conf.Long && bytes.Equal(b.Key(i), zero[:])
 }
 
 // advise names the likely cause of a line's bad field, if there is one.
@@ -73,7 +104,7 @@ func (s *Selector) advise(line, field []byte, first bool) string {
 		}
 	}
 	if len(bytes.TrimSpace(field)) > 0 && !bytes.ContainsAny(field, digits) && (first || !bytes.ContainsAny(line, digits)) {
-		return "; if this line is a header, add `header: skip`"
+		return "; if this line is a header that starts its file, add `header: skip`"
 	}
 	return ""
 }

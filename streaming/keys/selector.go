@@ -19,7 +19,9 @@ type Selector struct {
 	fields   conf.Fields
 	source   int
 	reducers int
-	wanted   int // the last field that is named
+	named    []int    // the fields that are named, in rising order
+	wanted   int      // the last of them
+	suspect  [][]byte // see [conf.Fields.Suspect]
 
 	// The current record is the splitter's line, or else these msgpack values.
 	isPacked bool
@@ -27,9 +29,10 @@ type Selector struct {
 	values   [][]byte
 	ranker   valueRanker
 
-	started bool // a batch has been selected
-	data    []byte
-	out     frame.Batch
+	// widest is the most fields, up to wanted, that a record has had.
+	widest int
+	data   []byte
+	out    frame.Batch
 }
 
 // NewSelector returns the selector for the records of one of a step's sources.
@@ -44,16 +47,31 @@ func NewSelector(s conf.Shuffle, source, reducers int) *Selector {
 		splitter: NewSplitter(f.Separator, source < len(f.Quoted) && f.Quoted[source]),
 		out:      frame.Batch{KeyType: conf.Text, ValueType: conf.Null},
 	}
-	for _, field := range f.GroupBy {
-		sel.wanted = max(sel.wanted, field)
-	}
+	sel.named = slices.Clone(f.GroupBy)
 	for _, term := range f.SortBy {
-		sel.wanted = max(sel.wanted, term.Field)
+		sel.named = append(sel.named, term.Field)
 	}
 	if sel.layout.numbered {
-		sel.wanted = max(sel.wanted, f.PartitionField)
+		sel.named = append(sel.named, f.PartitionField)
+	}
+	if slices.Sort(sel.named); len(sel.named) > 0 {
+		sel.wanted = sel.named[len(sel.named)-1]
+	}
+	if source < len(f.Suspect) {
+		for _, separator := range f.Suspect[source] {
+			sel.suspect = append(sel.suspect, []byte(separator))
+		}
 	}
 	return sel
+}
+
+// AbsentField returns the lowest named field past the first that none of the
+// records so far has had. It is 0 if there is none, or no record.
+func (s *Selector) AbsentField() int {
+	if i, _ := slices.BinarySearch(s.named, s.widest+1); s.widest > 0 && i < len(s.named) {
+		return s.named[i]
+	}
+	return 0
 }
 
 // KeyFirst reports whether each key of the last batch is the very start of its line.
@@ -62,11 +80,13 @@ func (s *Selector) KeyFirst() bool {
 }
 
 // inPlace reports whether each key is some of its line's bytes.
-func (s *Selector) inPlace() bool { return s.layout.bare && !s.isPacked && !s.splitter.quoted }
+func (s *Selector) inPlace() bool {
+	return s.layout.bare && !s.isPacked && !s.splitter.quoted && s.suspect == nil
+}
 
 // Select returns the same records with only their keys, valid until the next
 // call and no longer than b. A record is a Packed pair, or else its value is a
-// line. One that lacks a number is a [FieldError].
+// line. The first that lacks a number, or seems to be CSV still, is a [FieldError].
 func (s *Selector) Select(b *frame.Batch) (*frame.Batch, error) {
 	s.isPacked = b.KeyType == conf.Packed
 	s.out.Pairs = slices.Grow(s.out.Pairs[:0], len(b.Pairs))[:len(b.Pairs)]
@@ -75,7 +95,6 @@ func (s *Selector) Select(b *frame.Batch) (*frame.Batch, error) {
 	} else if err := s.build(b); err != nil {
 		return nil, err
 	}
-	s.started = true
 	return &s.out, nil
 }
 
@@ -90,6 +109,7 @@ func (s *Selector) locate(b *frame.Batch) {
 		if s.splitter.split(b.Value(i), s.wanted); len(s.splitter.spans) == s.wanted {
 			field = s.splitter.spans[s.wanted-1]
 		}
+		s.widest = max(s.widest, len(s.splitter.spans))
 		start := int(b.Pairs[i].ValueStart)
 		s.out.Pairs[i] = keyAt(start+field.start, start+field.end)
 	}
@@ -123,9 +143,16 @@ func (s *Selector) build(b *frame.Batch) (err error) {
 
 func (s *Selector) appendKey(dst, key, value []byte) (_ []byte, err error) {
 	if !s.isPacked {
+		if err = s.checkSeparator(value); err != nil {
+			return dst, err
+		}
 		s.splitter.split(value, s.wanted)
-	} else if err = s.splitPacked(key, value); err != nil {
-		return dst, err
+		s.widest = max(s.widest, len(s.splitter.spans))
+	} else {
+		if err = s.splitPacked(key, value); err != nil {
+			return dst, err
+		}
+		s.widest = max(s.widest, len(s.values))
 	}
 	if dst, err = s.appendGroup(dst, key); err != nil {
 		return dst, err

@@ -225,7 +225,7 @@ func TestFieldErrors(t *testing.T) {
 		b    *frame.Batch
 		want string
 	}{
-		{lineBatch("ip4\thits"), `field 2 of the line "ip4\thits", "hits", is not a number` + need + "; if this line is a header, add `header: skip`"},
+		{lineBatch("ip4\thits"), `field 2 of the line "ip4\thits", "hits", is not a number` + need + "; if this line is a header that starts its file, add `header: skip`"},
 		{lineBatch("a\t1", "b2\tNA"), `field 2 of the line "b2\tNA", "NA", is not a number` + need},
 		{lineBatch("a\t"), `field 2 of the line "a\t", "", is not a number` + need},
 		{lineBatch("a\t1", ""), `the line "" has no field 2` + need},

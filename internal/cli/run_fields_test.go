@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestRunGroupsCSV(t *testing.T) {
+	const count = "group_by: 1, reduce: 'cut -d, -f1 | uniq -c | tr -d \" \"'"
+	for _, c := range []struct {
+		steps          string
+		status         int
+		stdout, stderr string
+	}{
+		{"}, {" + count, exitOK, "2a\n1b\n", ""},
+		{", map: cat, separator: ',', " + count, exitOK, "2a\n1b\n", ""},
+		{", map: cat, " + count, exitFailed, "", "state `separator: \",\"`"},
+		{", group_by: 3", exitOK, "a,1\nb,2\na,3\n", "no record of a map task has field 3"},
+	} {
+		enterProject(t, "c.csv", "k,v\na,1\nb,2\na,3\n", "job.yaml", "steps: [{input: c.csv, records: csv, header: skip"+c.steps+"}]")
+		if stdout, stderr := invoke(t, runRun, c.status, "job.yaml"); stdout != c.stdout || !strings.Contains(stderr, c.stderr) {
+			t.Errorf("%s: got %q and %s", c.steps, stdout, stderr)
+		}
+	}
+}
+
+func TestSummarySparesStdin(t *testing.T) {
+	enterProject(t, "in", "a\n")
+	file, err := os.Open("in")
+	if err != nil {
+		t.Fatal(err)
+	}
+	swapStdin(t, file)
+	if _, stderr := invoke(t, runRun, exitUsage, "-m", "cat", "--summary", "in"); !strings.Contains(stderr, "the job's stdin") || textOf(t, "in") != "a\n" {
+		t.Errorf("got %s", stderr)
+	}
+}
