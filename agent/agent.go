@@ -18,15 +18,15 @@ import (
 
 	"gomr/agent/guard"
 	"gomr/agent/host"
-	"gomr/agent/scratch"
 	"gomr/conf"
+	"gomr/dfs/scratch"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 	"gomr/streaming"
 )
 
 // runner has the contract of [streaming.Run].
-type runner func(context.Context, *streaming.Job, streaming.Attempt, streaming.Host, streaming.Observer) (*streaming.Result, *streaming.Failure)
+type runner func(context.Context, *streaming.Step, streaming.Attempt, streaming.Host, streaming.Observer) (*streaming.Result, *streaming.Failure)
 
 type agent struct {
 	settings conf.Settings
@@ -75,8 +75,10 @@ func serve(ctx context.Context, link io.ReadWriteCloser, settings conf.Settings,
 	var server rpc.Server
 	rpc.Handle(&server, proto.CallHello, a.hello)
 	rpc.Handle(&server, proto.CallOpenJob, a.openJob)
+	rpc.Handle(&server, proto.CallPlanStep, a.planStep)
 	rpc.HandleStream(&server, proto.CallRun, a.run)
 	rpc.Handle(&server, proto.CallShuffle, a.shuffle)
+	rpc.Handle(&server, proto.CallCloseStep, a.closeStep)
 	rpc.Handle(&server, proto.CallCloseJob, a.closeJob)
 	return server.Serve(ctx, link)
 }

@@ -5,6 +5,8 @@ package streaming
 type Failure struct {
 	// Index is the split or partition that was being worked on.
 	Index int
+	// Replayable is set if a program failed or a record was refused, so that [Narrow] may find the records at fault.
+	Replayable bool
 	// Cause is the first thing that went wrong: "`m.py` exited with status 1".
 	Cause string
 	// Permanent is set where another attempt would meet the same end.
@@ -17,6 +19,11 @@ type Failure struct {
 	Hints []string
 	// Replay, if known, is a shell command that gives the program the same input.
 	Replay string
+
+	// If it is Replayable, role says whose program failed, and kind is equal
+	// for failures that seem to have one cause.
+	role Role
+	kind string
 }
 
 func (f *Failure) Error() string { return f.Cause }

@@ -30,7 +30,7 @@ func unpack(t *tree, file conf.File, scratch string) error {
 	a := &archive{tree: t, folder: file.Name, limit: file.UnpackLimit, left: file.UnpackLimit}
 	var read func(*os.File) error
 	switch name := strings.ToLower(file.Path); {
-	case strings.HasSuffix(name, ".zip"), strings.HasSuffix(name, ".jar"):
+	case file.Name == wholeFolder, strings.HasSuffix(name, ".zip"), strings.HasSuffix(name, ".jar"):
 		read = a.readZip
 	case strings.HasSuffix(name, ".tgz"), strings.HasSuffix(name, ".tar.gz"):
 		read = a.readTarGzip
@@ -120,7 +120,7 @@ func errLinkEscapes(target string) error {
 }
 
 func (a *archive) errOverLimit() error {
-	return fmt.Errorf("the archive unpacks to more than the limit of %s; -D gomr.unpack.limit raises it", humanize.IBytes(uint64(a.limit)))
+	return fmt.Errorf("the archive unpacks to more than the limit of %s; -D gomr.unpack.limit, or unpack_limit in a job file, raises it", humanize.IBytes(uint64(a.limit)))
 }
 
 func errDamaged(err error) error {

@@ -31,7 +31,7 @@ func hadoopEnding(job *conf.Job, counters streaming.Counters, now time.Time) str
 			p.line(fmt.Sprintf("\t\t%s=%d", defuse(escape(name)), counters[group][name]))
 		}
 	}
-	p.line(fmt.Sprintf("%s INFO streaming.StreamJob: Output directory: %s", stamp, showPath(job.Dir, job.Output.Path)))
+	p.line(fmt.Sprintf("%s INFO streaming.StreamJob: Output directory: %s", stamp, showPath(job.Dir, job.Steps[0].Output.Path)))
 	return p.String()
 }
 

@@ -14,10 +14,17 @@ import (
 	"gomr/dfs"
 )
 
-// ErrBadPath matches [Plan]'s errors for an input that names no files to read:
+// ErrBadPath matches [List]'s errors for an input that names no files to read:
 // a missing path, a glob that is malformed or has no match, a subfolder, a
 // broken link or a special file.
 var ErrBadPath = errors.New("bad input path")
+
+// ErrSpecialFile matches those of them that are for a pipe, a socket or a device.
+var ErrSpecialFile = errors.New("special input file")
+
+type specialFileError struct{ error }
+
+func (e specialFileError) Unwrap() []error { return []error{e.error, ErrSpecialFile} }
 
 type badPathError struct{ message string }
 
@@ -47,7 +54,7 @@ type lister struct {
 	subfolders conf.Subfolders
 
 	folders map[string][]dfs.Info // what has been listed
-	found   []entry
+	found   []File
 	hidden  []string
 }
 
@@ -197,14 +204,14 @@ func (l *lister) list(ctx context.Context, folder entry) ([]dfs.Info, error) {
 func (l *lister) add(ctx context.Context, e entry) error {
 	switch {
 	case e.Mode.IsRegular():
-		l.found = append(l.found, e)
+		l.found = append(l.found, File{Path: e.path, Name: e.path, Size: e.Size, ModTime: e.ModTime})
 		return nil
 	case e.Mode.IsDir():
 		return l.addFolder(ctx, e)
 	case e.Mode&fs.ModeSymlink != 0:
 		return badPath(e.typed, "is a link that leads nowhere, or round in a circle; mend or remove it")
 	default:
-		return badPath(e.typed, "is a pipe, socket or device, and a task must be able to read its input again; save the data to a regular file")
+		return specialFileError{badPath(e.typed, "is a pipe, socket or device, and a task must be able to read its input again; save the data to a regular file")}
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package proc runs a user's program: it finds it, starts it in a process group
 // of its own, feeds it, watches it, kills what is left of it, and says what went wrong.
 //
-// One goroutine serves all three of a program's pipes, from inside
+// One goroutine serves all of a program's pipes, from inside
 // [Process.Read], so that a small task costs few wake-ups and no hand-overs.
 package proc
 
@@ -49,12 +49,15 @@ type Process struct {
 	// inbox is the program's own end of stdin. Holding it lets gomr count what
 	// the program left there, and means that no write meets a broken pipe.
 	inbox int
-	pace  pacer
-	watch watchdog
+	// reports is nil but for a Script that has more to say than its status.
+	reports *reports
+	pace    pacer
+	watch   watchdog
 
 	blockSize int    // of the latest from spec.Stdin
 	unsent    []byte // the end of that block
 	unread    int64  // bytes that the program left in stdin, known once it is closed
+	skipped   int64  // bytes that never reached stdin
 	// inputDone is set once spec.Stdin has ended.
 	inputDone bool
 
@@ -74,7 +77,12 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a program's pipes: %w", err)
 	}
-	p.pid, err = spec.start(path, childEnds)
+	if spec.reportsParts() {
+		childEnds, err = p.openReports(childEnds)
+	}
+	if err == nil {
+		p.pid, err = spec.start(path, childEnds)
+	}
 	p.inbox = int(childEnds[0])
 	for _, fd := range childEnds[1:] {
 		_ = syscall.Close(int(fd))
@@ -106,6 +114,9 @@ func (p *Process) Read(buffer []byte) (int, error) {
 // Consumed returns, after Close, how many bytes of input the program read.
 func (p *Process) Consumed() int64 { return p.stdin.total - p.unread }
 
+// Unread returns, once Read has returned [io.EOF], how many bytes of input the program left.
+func (p *Process) Unread() int64 { return p.unread + p.skipped }
+
 // Close kills whatever is left of the program and its group.
 func (p *Process) Close() {
 	if p.forget == nil {
@@ -127,6 +138,9 @@ func (p *Process) closePipes() {
 	p.stdin.close()
 	p.stdout.close()
 	p.stderr.close()
+	if p.reports != nil {
+		p.reports.close()
+	}
 }
 
 // stderrGrace is how long a program's children may go on writing to stderr
@@ -151,9 +165,13 @@ func (p *Process) finish() error {
 			return err
 		}
 	}
+	err := p.readReports()
 	p.Close()
-	if p.failed() {
-		return &ExitError{p.status}
+	if err != nil {
+		return err
+	}
+	if part, early := p.lastPart(); p.failed() || early && !p.spec.IgnoreExit {
+		return p.spec.exitError(p.status, part)
 	}
 	return p.skipInput()
 }
@@ -180,8 +198,8 @@ func (p *Process) reap(options int) error {
 // skipInput takes the input that the program left to its end, since damage
 // there must fail the attempt too.
 func (p *Process) skipInput() error {
-	for unread := p.unread + int64(len(p.unsent)); p.ctx.Err() == nil; {
-		if unread > UnreadLimit && !p.spec.UnreadOK {
+	for p.skipped = int64(len(p.unsent)); p.ctx.Err() == nil; {
+		if p.Unread() > UnreadLimit && !p.spec.UnreadOK {
 			return &UnreadError{}
 		}
 		if p.inputDone {
@@ -191,7 +209,7 @@ func (p *Process) skipInput() error {
 		if p.inputDone = errors.Is(err, io.EOF); err != nil && !p.inputDone {
 			return err
 		}
-		unread += int64(len(block))
+		p.skipped += int64(len(block))
 	}
 	return p.ctx.Err()
 }
