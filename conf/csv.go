@@ -16,6 +16,9 @@ func (d *draft) setSeparator() {
 		}
 	}
 	d.Output.Separator = valueOf(stated, separator)
+	if splitBy := d.own("split_by"); splitBy != nil && !d.Output.Quoted && d.suspectSeparators() != nil && !d.unsure {
+		d.refuse(splitBy, "these records come from CSV by way of a program, so state what parts their fields: separator: tab, or the CSV's")
+	}
 	if stated != nil || !d.Output.Quoted || d.unsure {
 		return
 	}

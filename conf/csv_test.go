@@ -46,3 +46,11 @@ func TestJoinOfSeparators(t *testing.T) {
 	_, err := runIn(t, t.TempDir(), "steps:\n- {records: csv}\n- {separator: tab, reduce: cat}")
 	wantFaults(t, "inherited", err, `keep their separator, ",", but the step's is "\t"`)
 }
+
+func TestSplitByAfterAProgramOnCSV(t *testing.T) {
+	const job = "input: a\nrecords: csv\noutput: out\nsplit_by: 1\n"
+	for more, want := range map[string][]string{"map: cat": {"state what parts their fields"}, "map: cat\nseparator: ','": nil, "": nil} {
+		_, err := runIn(t, t.TempDir(), job+more)
+		wantFaults(t, more, err, want...)
+	}
+}
