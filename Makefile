@@ -57,8 +57,8 @@ lint-python: $(VENV)/installed $(PYTHON_MSGPACK)/installed
 bench: build $(HADOOP)
 	.ci/need python3 dict-gcide mawk parallel time
 	bench/bench.py --floor --peer "hadoop='$(CURDIR)/$(HADOOP)'" $(BENCH_FLAGS) -- "$(BIN)/gomr-streaming"
-	bench/jobs.py $(BENCH_FLAGS) -- "$(BIN)/gomr"
 	bench/limits.py $(BENCH_FLAGS) -- "$(BIN)/gomr-streaming"
+	bench/jobs.py $(BENCH_FLAGS) -- "$(BIN)/gomr"
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
