@@ -144,7 +144,7 @@ func (p *Process) pause() error {
 	wait := p.pace.nap
 	if p.pace.napped = share > 0; p.pace.napped {
 		p.watch.reset()
-		if p.inputDone && p.stdin.total < defaultPipeSize && p.stdout.total == 0 {
+		if p.inputDone && p.stdin.total < defaultPipeSize && p.stdout.total+p.stderr.total == 0 {
 			wait = maxNap // the program is likely to be done by then, which ends the nap
 		}
 	} else {
