@@ -135,14 +135,14 @@ func extent(in conf.Input, file File) int64 {
 //
 // More splits even out the load, and each costs a process and a run to merge.
 // The sum is least near the square root of the size, so their number is the
-// power of two nearest to twice the root of the MiB. A power of two divides
+// power of two nearest to the root of the MiB. A power of two divides
 // evenly among the usual numbers of cores.
 func splitSize(in conf.Input, total int64) int64 {
 	if in.SplitSize > 0 {
 		return in.SplitSize
 	}
 	n := int64(1)
-	for halfMiBs := total >> 19; n*n <= halfMiBs; {
+	for halfMiBs := total >> 21; n*n <= halfMiBs; {
 		n *= 2
 	}
 	for n > 1 && total/n < smallestChosenSplit {
