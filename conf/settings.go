@@ -12,4 +12,37 @@ type Settings struct {
 	// Memory bounds, in bytes, gomr's buffers over all slots; at 0 the agent
 	// picks it from the host's memory.
 	Memory int64
+
+	// Hosts, unless empty, are where tasks run, in place of this machine. No two have the same Name.
+	Hosts []Host
+	// Launcher is how they are reached.
+	Launcher Launcher
+}
+
+// Host is a machine that runs tasks.
+type Host struct {
+	// Name is as the user wrote it, with any range expanded. For SSH it is [USER@]HOST[:PORT].
+	Name string
+	HostSettings
+}
+
+// HostSettings are what a user has asked of a host. Where one is zero, the host's own default holds.
+type HostSettings struct {
+	// Scratch, Slots and Memory are as in [Settings], but a Scratch that starts with ~/ is in the host's home folder.
+	Scratch string
+	Slots   int
+	Memory  int64
+	// Network is the CIDR block in which its agent listens for its peers, or NoNetwork.
+	Network string
+}
+
+// NoNetwork opens no port, so that all data between hosts is relayed.
+const NoNetwork = "none"
+
+// Launcher says how to get a pipe to sh on a host.
+type Launcher struct {
+	// Command, unless empty, is run in place of SSH, with the host's name for each {host} in its words.
+	Command []string
+	// SSHConfig, unless empty, is the absolute path of the file to read as `ssh -F` would.
+	SSHConfig string
 }

@@ -33,6 +33,8 @@ type Stage struct {
 	Memory   int64
 	// CPUs is how many slots one task takes; 0 is 1.
 	CPUs int
+	// Speculate allows a second attempt, on another host, beside one that lags.
+	Speculate bool
 }
 
 // Script describes a shell command whose parts report their failures one by one,

@@ -39,7 +39,26 @@ type Plan struct {
 	Resumed bool
 	// Steps are in the job's order.
 	Steps []StepPlan
-	Agent proto.Resources
+	// Hosts are those that have joined so far. Remote says that they are not this machine.
+	Hosts  []Host
+	Remote bool
+}
+
+// Host is a host that has joined a job.
+type Host struct {
+	// Name is what the user calls it.
+	Name string
+	proto.Resources
+}
+
+// HostReport is a host's part in a job.
+type HostReport struct {
+	// Host has only a Name if it never joined.
+	Host
+	// Tasks counts its winning attempts.
+	Tasks int
+	// Problem says why it did not join, was lost or was set aside, if it was.
+	Problem string
 }
 
 // StepPlan is what one step is about to do.
@@ -55,9 +74,10 @@ type StepPlan struct {
 	// Expanded is how many of Files are decompressed once, before they are divided.
 	Expanded int
 
-	// Divided says that the three numbers below are known. They are not while
-	// the step waits for stdin, another step's parts or an expansion; Reducers
-	// is then the job's own number, which AutoReducers may yet replace.
+	// Divided says that the three numbers below are known. They are not while the
+	// step waits for stdin or another step's parts; Reducers is then the job's own
+	// number, which AutoReducers may yet replace. Until all that is Expanded has
+	// been read, Splits and MapTasks are estimates.
 	Divided bool
 	// MapTasks is how many groups the Splits run in.
 	Splits, MapTasks, Reducers int
@@ -90,8 +110,7 @@ type StepState uint8
 
 // The states, in order.
 const (
-	Waiting   StepState = iota // for what it reads; its phases have no totals yet
-	Expanding                  // its compressed input is being decompressed
+	Waiting StepState = iota // for what it reads; its phases have no totals yet
 	Running
 	Done
 )
@@ -99,9 +118,8 @@ const (
 // StepProgress is how far one step has come.
 type StepProgress struct {
 	State StepState
-	// Expansion counts the compressed files that are decompressed first, if any.
-	Expansion PhaseProgress
-	// Phases is indexed by [streaming.Phase].
+	// Phases is indexed by [streaming.Map] and [streaming.Reduce]. The maps' Total is
+	// an estimate while a file is being expanded, and Done falls when work is lost.
 	Phases [2]PhaseProgress
 }
 
@@ -117,10 +135,13 @@ type PhaseProgress struct {
 
 // Report describes a job that has succeeded.
 type Report struct {
-	// ID, Number, Logs, Resumed and Agent are as in [Plan].
+	// ID, Number, Logs, Resumed and Remote are as in [Plan].
 	ID, Number, Logs string
-	Resumed          bool
-	Agent            proto.Resources
+	Resumed, Remote  bool
+	// Hosts are all that were asked for, in the user's order.
+	Hosts []HostReport
+	// Direct and Relayed are the bytes that went between hosts, straight or by way of this machine.
+	Direct, Relayed int64
 	// Steps are in the job's order.
 	Steps []StepReport
 	// Commit is the time taken to publish the outputs, and Total the time from
@@ -154,14 +175,15 @@ type StepReport struct {
 	// there are none.
 	SideFolder string
 
-	// Retries counts the attempts that failed.
-	Retries int
+	// Retries counts the attempts that failed, Lost the attempts and finished tasks
+	// that the cluster's faults undid, and Twins the attempts started beside one that lagged.
+	Retries, Lost, Twins int
 	// Warnings are the winning attempts', each once and up to a bound, past which
 	// MoreWarnings is set.
 	Warnings     []string
 	MoreWarnings bool
-	// Expand, Map and Reduce are the times that its phases took.
-	Expand, Map, Reduce time.Duration
+	// Map and Reduce are the times that its phases took.
+	Map, Reduce time.Duration
 }
 
 // Error is the type of every error of [Coordinator.Run] and [Coordinator.Check].
@@ -198,14 +220,34 @@ func (e *StartError) Error() string {
 	return fmt.Sprintf("%sthe job failed on %s before any task ran: %s", stepPrefix(e.Step), e.Host, e.Cause)
 }
 
+// NoHostsError says that no host is left to run tasks on. Each one's reason has been given as a warning.
+type NoHostsError struct {
+	// Joined says that some had joined, and were lost.
+	Joined bool
+}
+
+func (e *NoHostsError) Error() string {
+	if e.Joined {
+		return "every host has been lost"
+	}
+	return "no host could join"
+}
+
+// OutputLostError says that no copy is left of an output that is still needed.
+type OutputLostError struct {
+	Step string
+}
+
+func (e *OutputLostError) Error() string {
+	return stepPrefix(e.Step) + "every copy of a part of its output has been lost or damaged"
+}
+
 // TaskError says that an attempt failed.
 type TaskError struct {
 	*streaming.Failure
 	Step  string
 	Phase streaming.Phase
-	// Expanding says that it was decompressing one of the step's input files.
-	Expanding bool
-	Host      string
+	Host  string
 	// Tries is how often the task has failed.
 	Tries int
 	// Reason says, where the failure ends the job, why there is no further try.
@@ -215,7 +257,7 @@ type TaskError struct {
 }
 
 func (e *TaskError) Error() string {
-	if e.Expanding {
+	if e.Phase == streaming.Expand {
 		return fmt.Sprintf("%sdecompressing the input failed on %s: %s", stepPrefix(e.Step), e.Host, e.Cause)
 	}
 	return fmt.Sprintf("%s%s %d failed on %s: %s", stepPrefix(e.Step), e.Phase, e.Index, e.Host, e.Cause)

@@ -14,28 +14,26 @@ import (
 	"gomr/streaming/shuffle"
 )
 
-// Phase is the half of a job that a task belongs to.
+// Phase is the part of a step that a task belongs to.
 type Phase uint8
 
-// The phases, in the order in which they run.
+// The phases. Reduce follows Map, and Expand runs beside it.
 const (
 	Map Phase = iota
 	Reduce
+	// Expand decompresses one large file, and yields it in pieces for maps to read.
+	Expand
 )
 
-func (p Phase) String() string {
-	if p == Map {
-		return "map"
-	}
-	return "reduce"
-}
+func (p Phase) String() string { return [...]string{"map", "reduce", "expand"}[p] }
 
 // Step is what all attempts of one step share.
 type Step struct {
 	conf.Step
 	// JobID is the middle of Hadoop's job, task and attempt ids: "local123_0001".
 	JobID string
-	// Splits is the number of splits, which users know as map tasks.
+	// Splits is the number of splits, which users know as map tasks. Of a file
+	// that is to be expanded it counts as many as are expected.
 	Splits int
 }
 
@@ -45,10 +43,10 @@ type Step struct {
 // of scheduling and sorting. Each split still has a mapper of its own.
 type Attempt struct {
 	Phase Phase
-	// Index is the number of the first of Splits, or the reducer's partition.
+	// Index is the number of the first of Splits, the reducer's partition, or the expansion's number.
 	Index int
-	// Try counts the task's attempts from 0.
-	Try int
+	// Try counts the task's attempts from 0, and Failures those of them that failed by its own fault.
+	Try, Failures int
 	// Source is which of the step's Sources all of Splits are from.
 	Source int
 	Splits []input.Split
@@ -62,7 +60,11 @@ type Host struct {
 	Files    dfs.FileSystem
 	Chunks   *chunk.Store
 	Shuffled Shuffled
-	Folder   Folder
+	// Holders, unless nil, has the agent that holds each of Shuffled's MapOutputs,
+	// and is empty for one in Chunks. Fetch reads from the others.
+	Holders []chunk.Holder
+	Fetch   shuffle.Fetcher
+	Folder  Folder
 	// Environ is the environment that programs inherit.
 	Environ []string
 	// Memory, at least [MinMemory], and OpenFiles bound this attempt alone.
@@ -108,12 +110,18 @@ type Observer interface {
 	// Stderr gives whole lines of the programs' stderr, but for reporter
 	// lines: the first MiB as it comes, and the last MiB at the attempt's end.
 	Stderr(lines []byte)
+	// Piece gives an expansion's next piece, whose Copy can be read from now on.
+	Piece(piece input.Piece)
 }
 
 // Result is what a successful attempt leaves.
 type Result struct {
 	// Chunk holds the sorted output of a map that feeds reducers.
 	Chunk chunk.ID
+	// Digest is equal for attempts whose Chunks hold the same records, however their sorts spilled.
+	Digest uint64
+	// Pieces are all that an expansion has yielded.
+	Pieces []input.Piece
 	// Samples describe that output's keys, if the step is partitioned by ranges.
 	Samples shuffle.Samples
 	// Parts are in order of split. They are chunks if the step's Output has no

@@ -1,33 +1,68 @@
 // Package proto holds the messages between coordinator and agent, as plain data.
 //
-// The coordinator makes every call. Between a job's OpenJob and CloseJob, each
-// of its steps has, in this order: PlanStep if need be, Run for each map, Shuffle,
-// Run for each reduce, CloseStep. Steps may overlap. All but Run are idempotent.
+// Between a job's OpenJob and CloseJob, an agent hears of each step, in this
+// order: PlanStep before its first Run, Shuffle before a reduce's Run, CloseStep.
+// Steps may overlap, and a map may run again after Shuffle. All but Run are idempotent.
+//
+// Beside these, both ends of a link serve the calls of package export: the
+// coordinator for the submitter's files and the agent for its chunks, each as a
+// share that has the job's id for its name.
 package proto
 
-import "gomr/streaming"
+import (
+	"time"
 
-// Version changes whenever a message does.
-const Version = 2
-
-// The calls, each with its request and its reply.
-const (
-	CallHello     = "hello"      // Hello -> Resources
-	CallOpenJob   = "open-job"   // OpenJob -> Opened
-	CallPlanStep  = "plan-step"  // PlanStep -> Opened
-	CallRun       = "run"        // Run -> a stream of Event
-	CallShuffle   = "shuffle"    // Shuffle -> Done
-	CallCloseStep = "close-step" // CloseStep -> Done
-	CallCloseJob  = "close-job"  // CloseJob -> Done
+	"gomr/conf"
+	"gomr/dfs/chunk"
+	"gomr/dfs/manifest"
+	"gomr/internal/rpc"
+	"gomr/streaming"
+	"gomr/streaming/input"
+	"gomr/streaming/shuffle"
 )
 
-// Hello starts a link. An agent of another version refuses it.
+// Version changes whenever a message does.
+const Version = 3
+
+// The coordinator's calls, each with its request and its reply.
+const (
+	CallHello     = "hello"      // Hello -> Resources
+	CallBeat      = "beat"       // Beat -> Load
+	CallOpenJob   = "open-job"   // OpenJob -> Opened
+	CallPlanStep  = "plan-step"  // PlanStep -> Outcome
+	CallRun       = "run"        // Run -> a stream of Event
+	CallShuffle   = "shuffle"    // Shuffle -> Done
+	CallCopy      = "copy"       // Copy -> Outcome
+	CallVerify    = "verify"     // Chunks -> Verified
+	CallExtract   = "extract"    // Extract -> Extracted
+	CallCloseStep = "close-step" // CloseStep -> Done
+	CallCloseJob  = "close-job"  // CloseJob -> Closed
+)
+
+// The agent's calls.
+const (
+	CallFindPeer = "find-peer" // to the coordinator: FindPeer -> Peer
+	CallFetch    = "fetch"     // to another agent: Fetch -> the bytes of [shuffle.Send]
+)
+
+// AgentID names an agent for as long as its link lasts. A host that is launched again gets another.
+type AgentID = chunk.Holder
+
+// Hello starts a link, and comes before any other call. An agent of another version refuses it.
 type Hello struct {
 	Version int
+	Agent   AgentID
+	// Settings replace the agent's own where they are not zero.
+	Settings conf.HostSettings
+	// Lease, unless 0, is how long the agent outlives the last byte from the coordinator.
+	Lease time.Duration
+	// Credentials are the agent's own towards its peers. With none it has no peers, and opens no port.
+	Credentials *rpc.Credentials
 }
 
 // Resources is what an agent offers.
 type Resources struct {
+	// Host is what the host calls itself, which may mean nothing to others.
 	Host  string
 	Slots int
 	// Memory is the bytes that tasks' programs may share.
@@ -36,6 +71,32 @@ type Resources struct {
 	// ScratchFree the bytes free there, or -1 if unknown.
 	Scratch     string
 	ScratchFree int64
+	// Addresses are where peers may be able to reach it, as HOST:PORT.
+	Addresses []string
+}
+
+// Beat is the coordinator's sign of life.
+type Beat struct {
+	// Gone lists agents that have been lost since the last Beat that was answered.
+	Gone []AgentID
+}
+
+// Load is how a host is doing. A figure that is unknown is -1.
+type Load struct {
+	// Average is the load average of the last minute.
+	Average                 float64
+	MemoryFree, ScratchFree int64
+}
+
+// FindPeer asks where another agent listens.
+type FindPeer struct {
+	Agent AgentID
+}
+
+// Peer is another agent's [Resources.Addresses], unless it is Gone.
+type Peer struct {
+	Addresses []string
+	Gone      bool
 }
 
 // OpenJob ships every step's files and checks its programs. A file that is
@@ -43,9 +104,17 @@ type Resources struct {
 type OpenJob struct {
 	JobID string
 	Steps []streaming.Step
-	// ChunkDir, unless empty, is the folder of the job's chunks, and is not the
-	// agent's to remove.
-	ChunkDir string
+
+	// Shipped describes the steps' files to an agent on another host, which reads
+	// all of the submitter's paths through the link. It is nil for one in the submitter's own process.
+	Shipped *manifest.Manifest
+	// MustSee lists paths that programs are to open themselves.
+	MustSee []string
+
+	// At most one of these is set. ChunkDir is the folder of the job's chunks, and
+	// is not the agent's to remove. Keep names a store in the agent's scratch that
+	// outlasts the job unless it succeeds, and that a later job finds under that name.
+	ChunkDir, Keep string
 }
 
 // Opened says whether files were shipped and programs can start.
@@ -53,10 +122,20 @@ type Opened struct {
 	Failure *streaming.Failure
 	// Step is the number of the step that Failure is about, or NoStep.
 	Step int
+
+	// Kept lists what an earlier job has left in the store that Keep names.
+	Kept []chunk.ID
+	// Programs, with Keep, has for each step the state of what its commands use of this host.
+	Programs []streaming.ProgramsState
 }
 
 // NoStep stands for the whole job.
 const NoStep = -1
+
+// Outcome is the reply of a call that can fail as an attempt can.
+type Outcome struct {
+	Failure *streaming.Failure
+}
 
 // StepID names a step by its place among OpenJob's.
 type StepID struct {
@@ -65,16 +144,19 @@ type StepID struct {
 }
 
 // PlanStep gives a step what OpenJob could not know: its numbers of splits and
-// reducers, and its files' Parts.
+// reducers, and its files' Parts. After a Failure it may come again.
 type PlanStep struct {
 	StepID
-	Step streaming.Step
+	Step   streaming.Step
+	Places chunk.Places
 }
 
 // Run starts an attempt. Abandoning the call kills it.
 type Run struct {
 	StepID
 	Attempt streaming.Attempt
+	// Places says where the chunks among its input are.
+	Places chunk.Places
 }
 
 // Event is news of a running attempt. The last one, and only that, has a
@@ -83,14 +165,57 @@ type Event struct {
 	Progress float64
 	Status   string
 	Stderr   []byte
-	Result   *streaming.Result
-	Failure  *streaming.Failure
+	// Pieces are those that an expansion has finished since the last event.
+	Pieces  []input.Piece
+	Result  *streaming.Result
+	Failure *streaming.Failure
+	// Bad, in the last, lists copies that could not be read though others could.
+	Bad []chunk.Copy
 }
 
 // Shuffle says what a step's reducers read, once for all of them.
 type Shuffle struct {
 	StepID
+	// Version grows when a map has run again. An agent keeps the highest that it has heard.
+	Version  int
 	Shuffled streaming.Shuffled
+	// Holders has the agent that holds each of Shuffled.MapOutputs.
+	Holders []AgentID
+}
+
+// Fetch asks another agent for its share of a reducer's input.
+type Fetch struct {
+	JobID   string
+	Request shuffle.Request
+}
+
+// Copy has an agent make copies of its own of chunks, under the same ids.
+type Copy struct {
+	JobID  string
+	Places chunk.Places
+}
+
+// Chunks names some of an agent's chunks.
+type Chunks struct {
+	JobID string
+	IDs   []chunk.ID
+}
+
+// Verified says that all were read whole.
+type Verified struct {
+	Intact bool
+}
+
+// Extract has an agent put all of one reducer's input in a chunk, by [streaming.Extract].
+type Extract struct {
+	StepID
+	Partition int
+}
+
+// Extracted is that chunk, unless there is a Failure.
+type Extracted struct {
+	Chunk   chunk.ID
+	Failure *streaming.Failure
 }
 
 // CloseStep removes the shipped files and task folders of a step that has no
@@ -102,6 +227,13 @@ type CloseStep struct {
 // CloseJob kills a job's attempts, waits for them, and removes its scratch.
 type CloseJob struct {
 	JobID string
+	// Succeeded has the store that OpenJob's Keep named removed too.
+	Succeeded bool
+}
+
+// Closed says how many bytes the agent has received from its peers since its link began.
+type Closed struct {
+	Direct, Relayed int64
 }
 
 // Done is the reply of a call that has nothing to say.

@@ -12,6 +12,10 @@ import (
 // Split is the input of one mapper: one piece, or several if small files are packed.
 type Split struct {
 	Pieces []Piece
+	// ExpandBy, unless 0, says that the split is no mapper's. It is one whole
+	// compressed file, to be replaced by a split for each piece of about so many
+	// decompressed bytes.
+	ExpandBy int64
 }
 
 // Piece is a range of one stored file. A record belongs to the piece in which
@@ -19,14 +23,19 @@ type Split struct {
 // [Cut] cuts them.
 type Piece struct {
 	Path string // absolute, or a chunk's
-	// Name, unless empty, is what users know the file as: "stdin",
-	// "step:count/part-00000", or the path of the archive that it was expanded from.
+	// Name, unless empty, is what users know the file as: "stdin" or "step:count/part-00000".
 	Name          string
 	Start, Length int64
 	// Size and ModTime are the whole file's when the job was planned. Reading
 	// fails if they have changed.
 	Size    int64
 	ModTime time.Time
+
+	// Expanded says that Start and Length count decompressed bytes, and lie between
+	// records. Copy, unless empty, is then the path of a chunk that has just those
+	// bytes; without it the file is decompressed up to them.
+	Expanded bool
+	Copy     string
 }
 
 // Length returns the stored bytes that the split covers. For PathInput they
