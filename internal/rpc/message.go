@@ -17,13 +17,36 @@ const MaxMessage = 64 << 20
 // maxDepth is how deeply a message's arrays and maps may nest.
 const maxDepth = 32
 
-// frameKind says what the message in a frame of a response is.
+// version is that of the link's packets, the frames and the HTTP around them.
+const version = "2"
+
+// pathPrefix starts the path of every call.
+const pathPrefix = "/v" + version + "/"
+
+// The headers by which a caller asks for a kind of response.
+const (
+	packedHeader = "Gomr-Packed" // blocks may be compressed
+	pulseHeader  = "Gomr-Pulse"  // pulse frames are wanted
+	keptHeader   = "Gomr-Kept"   // the call keeps its connection, and the frames come bare
+)
+
+// The package's own calls.
+const (
+	callTest   = "rpc/test"
+	callRelay  = "rpc/relay"
+	callTunnel = "rpc/tunnel"
+)
+
+// frameKind says what a frame holds.
 type frameKind byte
 
 const (
-	eventFrame frameKind = iota + 1
-	replyFrame           // ends the response
-	errorFrame           // ends the response; the message is a string
+	eventFrame  frameKind = iota + 1
+	replyFrame            // ends a response, or an upload's bytes
+	errorFrame            // ends a response; the message is a RemoteError
+	plainFrame            // a block of bytes
+	packedFrame           // a block of bytes in s2's block format
+	pulseFrame            // empty: a sign of life
 )
 
 // A frame is its kind, the message's size in four bytes, and the message.
@@ -124,30 +147,41 @@ func encodeFrame(buffer *bytes.Buffer, kind frameKind, message any) error {
 	return nil
 }
 
-// readFrame replaces buffer's contents with the next frame's message. The
-// buffer grows with the bytes that arrive, not with the size that is declared.
-func readFrame(r io.Reader, buffer *bytes.Buffer) (frameKind, error) {
+func errBadKind(kind frameKind) error { return fmt.Errorf("bad frame of kind %d", kind) }
+
+// readHeader reads the start of the next frame that is not a pulse.
+func readHeader(r io.Reader) (frameKind, int, error) {
 	var header [headerSize]byte
-	if _, err := io.ReadFull(r, header[:]); err != nil {
-		return 0, endedEarly(err)
+	for {
+		if _, err := io.ReadFull(r, header[:]); err != nil {
+			return 0, 0, endedEarly(err)
+		}
+		kind, size := frameKind(header[0]), binary.BigEndian.Uint32(header[1:])
+		if size > MaxMessage {
+			return 0, 0, errTooLarge(int64(size))
+		}
+		if kind != pulseFrame || size > 0 {
+			return kind, int(size), nil
+		}
 	}
-	kind, size := frameKind(header[0]), int64(binary.BigEndian.Uint32(header[1:]))
+}
+
+// readMessage replaces buffer's contents with the message that follows a header.
+// The buffer grows with the bytes that arrive, not with the size that is declared.
+func readMessage(r io.Reader, kind frameKind, size int, buffer *bytes.Buffer) error {
 	if kind < eventFrame || kind > errorFrame {
-		return 0, fmt.Errorf("bad frame of kind %d", kind)
-	}
-	if size > MaxMessage {
-		return 0, errTooLarge(size)
+		return errBadKind(kind)
 	}
 	buffer.Reset()
-	if _, err := io.CopyN(buffer, r, size); err != nil {
-		return 0, endedEarly(err)
+	if _, err := io.CopyN(buffer, r, int64(size)); err != nil {
+		return endedEarly(err)
 	}
-	return kind, nil
+	return nil
 }
 
 func endedEarly(err error) error {
 	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
+		return fmt.Errorf("the stream ended early: %w", io.ErrUnexpectedEOF)
 	}
-	return fmt.Errorf("the response ended early: %w", err)
+	return err
 }

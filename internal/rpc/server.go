@@ -11,21 +11,36 @@ import (
 	"net/http"
 	"runtime/debug"
 	"sync"
-
-	"github.com/hashicorp/yamux"
+	"time"
 )
 
-// Server is a set of calls. Its zero value has none; register them all before Serve.
+// Server is a set of calls. Its zero value has none. It may serve many links and
+// listeners at once, and calls may be registered meanwhile.
 type Server struct {
-	handlers map[string]handler
+	handlers sync.Map // by handlerKey
 }
 
-type handler func(ctx context.Context, request []byte, send func(event any) error) (reply any, err error)
+type handlerKey struct {
+	path string
+	kept bool // the call keeps its connection
+}
+
+type handler func(ctx context.Context, request []byte, x *exchange) (reply any, err error)
+
+func register[Request any](s *Server, name string, kept bool, handle func(context.Context, Request, *exchange) (any, error)) {
+	s.handlers.Store(handlerKey{pathPrefix + name, kept}, handler(func(ctx context.Context, data []byte, x *exchange) (any, error) {
+		var request Request
+		if err := decode(data, &request); err != nil {
+			return nil, err
+		}
+		return handle(ctx, request, x)
+	}))
+}
 
 // Handle registers a call with one reply. The handler's context ends when the
 // caller gives up or the link ends. Its error reaches the caller as a [RemoteError].
 func Handle[Request, Reply any](s *Server, name string, handle func(context.Context, Request) (Reply, error)) {
-	HandleStream(s, name, func(ctx context.Context, request Request, _ func(Reply) error) (Reply, error) {
+	register(s, name, false, func(ctx context.Context, request Request, _ *exchange) (any, error) {
 		return handle(ctx, request)
 	})
 }
@@ -36,99 +51,181 @@ func Handle[Request, Reply any](s *Server, name string, handle func(context.Cont
 // send blocks while the caller is behind, and does not keep its argument. Calls
 // of it must not overlap, nor outlast the handler.
 func HandleStream[Request, Event any](s *Server, name string, handle func(ctx context.Context, request Request, send func(Event) error) (last Event, err error)) {
-	if s.handlers == nil {
-		s.handlers = map[string]handler{}
-	}
-	s.handlers[pathPrefix+name] = func(ctx context.Context, data []byte, send func(any) error) (any, error) {
-		var request Request
-		if err := decode(data, &request); err != nil {
-			return nil, err
-		}
-		return handle(ctx, request, func(event Event) error { return send(event) })
+	register(s, name, false, func(ctx context.Context, request Request, x *exchange) (any, error) {
+		return handle(ctx, request, func(event Event) error {
+			if err := encodeFrame(&x.frame, eventFrame, event); err != nil {
+				return err
+			}
+			return x.send(x.frame.Bytes())
+		})
+	})
+}
+
+type connKey struct{}
+
+// Interrupt cuts the call whose handler was given ctx or its parent: the
+// handler's reads and writes fail, even those that wait for the caller. It must
+// not be called after the handler has returned.
+func Interrupt(ctx context.Context) {
+	if conn, ok := ctx.Value(connKey{}).(net.Conn); ok {
+		_ = conn.Close()
 	}
 }
 
 // Serve answers calls until the link or ctx ends. It then closes the link, ends
 // the handlers' contexts and waits for them. It returns an error only if the
 // link broke.
-func (s *Server) Serve(ctx context.Context, link io.ReadWriteCloser) error {
-	session, err := yamux.Server(link, linkConfig())
-	if err != nil {
-		return err
+func (s *Server) Serve(ctx context.Context, l *Link) error {
+	s.ServeListener(ctx, linkListener{l})
+	if err := l.Err(); !errors.Is(err, ErrClosed) && !errors.Is(err, ErrHungUp) {
+		return fmt.Errorf("the link broke: %w", err)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	context.AfterFunc(ctx, func() { _ = session.Close() })
+	return nil
+}
 
-	var conns sync.WaitGroup
+// ServeListener answers calls until the listener or ctx ends. It then closes the
+// listener and its connections, ends the handlers' contexts and waits for them.
+func (s *Server) ServeListener(ctx context.Context, listener net.Listener) {
+	// The listener is closed first, so that a link has ended before its calls fail.
+	handlers, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+
+	var busy sync.WaitGroup
 	server := http.Server{
-		Handler:     http.HandlerFunc(s.answer),
-		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    log.New(io.Discard, "", 0),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			busy.Add(1) // a connection that is kept no longer counts
+			defer busy.Done()
+			s.answer(w, r)
+		}),
+		BaseContext: func(net.Listener) context.Context { return handlers },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+		ErrorLog: log.New(io.Discard, "", 0),
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
-				conns.Add(1)
-			case http.StateClosed:
-				conns.Done()
+				busy.Add(1)
+			case http.StateClosed, http.StateHijacked:
+				busy.Done()
 			}
 		},
 	}
-	err = server.Serve(session) // closes the session
+	_ = server.Serve(listener) // closes it
 	cancel()
-	conns.Wait()
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, yamux.ErrSessionShutdown) {
-		return nil
-	}
-	return fmt.Errorf("the link broke: %w", err)
+	_ = server.Close()
+	busy.Wait()
+}
+
+// exchange is the server's side of one call.
+type exchange struct {
+	packed bool
+	frame  bytes.Buffer
+
+	// Only for a call that keeps its connection:
+	conn net.Conn
+	in   io.Reader
+	then func() // if the handler sets it, runs after the reply
+
+	mu    sync.Mutex // orders the handler's frames and the pulses
+	out   io.Writer  // nil after the last frame
+	flush func() error
 }
 
 func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/octet-stream")
-	control := http.NewResponseController(w)
-	// A caller that gave up reads no more, and yamux would let a write wait for ever.
-	aborted := make(chan struct{})
-	stop := context.AfterFunc(r.Context(), func() {
-		defer close(aborted)
-		_ = control.SetWriteDeadline(longAgo())
-	})
-	defer func() {
-		if !stop() {
-			<-aborted
-		}
-	}()
+	ctx := r.Context()
+	// A caller that gave up reads no more, and a write would wait for ever.
+	defer context.AfterFunc(ctx, func() { Interrupt(ctx) })()
 
-	var frame bytes.Buffer
-	reply, err := s.dispatch(w, r, func(event any) error {
-		if err := encodeFrame(&frame, eventFrame, event); err != nil {
-			return err
-		}
-		if _, err := w.Write(frame.Bytes()); err != nil {
-			return err
-		}
-		return control.Flush()
-	})
-	if err == nil {
-		err = encodeFrame(&frame, replyFrame, reply)
+	control := http.NewResponseController(w)
+	x := &exchange{packed: r.Header.Get(packedHeader) != "", out: w, flush: control.Flush}
+	request, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxMessage))
+	if err != nil {
+		x.finish(nil, err)
+		return
 	}
-	if err != nil && encodeFrame(&frame, errorFrame, err.Error()) != nil {
-		return // the caller sees a response that ended early
+	if r.Header.Get(keptHeader) != "" {
+		conn, buffered, err := control.Hijack()
+		if err != nil {
+			return
+		}
+		defer func() { _ = conn.Close() }()
+		x.conn, x.in, x.out, x.flush = conn, buffered.Reader, conn, func() error { return nil }
 	}
-	_, _ = w.Write(frame.Bytes()) // fails only if the caller is gone
+	if r.Header.Get(pulseHeader) != "" {
+		go x.sendPulses(ctx)
+	}
+	x.finish(s.dispatch(ctx, r.URL.Path, request, x))
+	if x.then != nil {
+		x.then()
+	}
 }
 
-func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, send func(any) error) (reply any, err error) {
+func (s *Server) dispatch(ctx context.Context, path string, request []byte, x *exchange) (reply any, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	request, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxMessage))
+	if handle, ok := s.handlers.Load(handlerKey{path, x.conn != nil}); ok {
+		return handle.(handler)(ctx, request, x)
+	}
+	if path == pathPrefix+callTest {
+		return nil, nil
+	}
+	return nil, fmt.Errorf("the server has no call %q", path)
+}
+
+// send writes whole frames at once.
+func (x *exchange) send(frames []byte) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.sendLocked(frames)
+}
+
+func (x *exchange) sendLocked(frames []byte) error {
+	if x.out == nil {
+		return net.ErrClosed
+	}
+	if _, err := x.out.Write(frames); err != nil {
+		return err
+	}
+	return x.flush()
+}
+
+func (x *exchange) sendPulses(ctx context.Context) {
+	ticker := time.NewTicker(pulse)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if x.mu.TryLock() { // else a frame is on its way
+			_ = x.sendLocked([]byte{byte(pulseFrame), 0, 0, 0, 0})
+			x.mu.Unlock()
+		}
+	}
+}
+
+// finish writes the last frame. If it cannot, the caller sees a response that ended early.
+func (x *exchange) finish(reply any, err error) {
+	if err == nil {
+		err = encodeFrame(&x.frame, replyFrame, reply)
+	}
 	if err != nil {
-		return nil, err
+		sent := RemoteError{Message: err.Error()}
+		if remote, ok := errors.AsType[*RemoteError](err); ok {
+			sent.Code, sent.Detail = remote.Code, remote.Detail
+		}
+		err = encodeFrame(&x.frame, errorFrame, sent)
 	}
-	handle := s.handlers[r.URL.Path]
-	if handle == nil {
-		return nil, fmt.Errorf("the server has no call %q", r.URL.Path)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err == nil {
+		_, _ = x.out.Write(x.frame.Bytes()) // fails only if the caller is gone
 	}
-	return handle(r.Context(), request, send)
+	x.out = nil
 }

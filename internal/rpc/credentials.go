@@ -1,0 +1,161 @@
+package rpc
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+)
+
+// Credentials let their holder prove its name to others that have theirs from
+// the same [Authority], and check those others' names.
+type Credentials struct {
+	// Authority and Certificate are X.509 certificates in DER.
+	Authority, Certificate []byte
+	// Seed is the secret of the certificate's Ed25519 key.
+	Seed []byte
+}
+
+// Authority issues credentials. Its key is never stored or sent.
+type Authority struct {
+	certificate *x509.Certificate
+	key         ed25519.PrivateKey
+}
+
+// serverName is the host name in every certificate. The holder's own name, which
+// need not be fit for DNS, is the common name.
+const serverName = "agent.gomr"
+
+// issueTime is when every certificate is issued and checked, so that no host's
+// clock matters. Credentials are of use only while others of their authority are.
+func issueTime() time.Time { return time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC) }
+
+func template(name string) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:   pkix.Name{CommonName: name},
+		NotBefore: issueTime().Add(-time.Hour),
+		NotAfter:  issueTime().Add(time.Hour),
+	}
+}
+
+// NewAuthority returns an authority that no one trusts yet.
+func NewAuthority() (*Authority, error) {
+	public, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	own := template("gomr " + rand.Text())
+	own.IsCA, own.BasicConstraintsValid, own.MaxPathLenZero, own.KeyUsage = true, true, true, x509.KeyUsageCertSign
+	der, err := x509.CreateCertificate(rand.Reader, own, own, public, key)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := x509.ParseCertificate(der)
+	if err != nil {
+		return nil, err
+	}
+	return &Authority{certificate: certificate, key: key}, nil
+}
+
+// Issue returns new credentials for name.
+func (a *Authority) Issue(name string) (*Credentials, error) {
+	public, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	holder := template(name)
+	holder.DNSNames = []string{serverName}
+	holder.KeyUsage = x509.KeyUsageDigitalSignature
+	holder.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	der, err := x509.CreateCertificate(rand.Reader, holder, a.certificate, public, a.key)
+	if err != nil {
+		return nil, err
+	}
+	return &Credentials{Authority: a.certificate.Raw, Certificate: der, Seed: key.Seed()}, nil
+}
+
+// Identity is credentials that are ready for use.
+type Identity struct {
+	config *tls.Config
+}
+
+// Load checks the credentials' form.
+func (c *Credentials) Load() (*Identity, error) {
+	authority, err := x509.ParseCertificate(c.Authority)
+	if err != nil {
+		return nil, fmt.Errorf("bad credentials: %w", err)
+	}
+	if len(c.Seed) != ed25519.SeedSize {
+		return nil, errors.New("bad credentials: the key has the wrong size")
+	}
+	trusted := x509.NewCertPool()
+	trusted.AddCert(authority)
+	return &Identity{&tls.Config{
+		MinVersion:                  tls.VersionTLS13,
+		Certificates:                []tls.Certificate{{Certificate: [][]byte{c.Certificate}, PrivateKey: ed25519.NewKeyFromSeed(c.Seed)}},
+		RootCAs:                     trusted,
+		ServerName:                  serverName,
+		ClientCAs:                   trusted,
+		ClientAuth:                  tls.RequireAndVerifyClientCert,
+		Time:                        issueTime,
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
+	}}, nil
+}
+
+// handshakeTime bounds a TLS handshake, and the dialling before it.
+const handshakeTime = 10 * time.Second
+
+// secureConn is a TLS connection whose Close does not wait to say goodbye:
+// frames show whether a stream is whole.
+type secureConn struct {
+	net.Conn
+	raw net.Conn
+}
+
+func (c secureConn) Close() error { return c.raw.Close() }
+
+// handshake returns the name of whoever is at the other end, or closes conn.
+func handshake(ctx context.Context, conn *tls.Conn) (string, error) {
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = conn.NetConn().Close()
+		if _, stranger := errors.AsType[x509.UnknownAuthorityError](err); stranger {
+			return "", errors.New("the certificate of the other end is not of this run")
+		}
+		return "", err
+	}
+	return conn.ConnectionState().PeerCertificates[0].Subject.CommonName, nil
+}
+
+// Direct returns a route, by mutual TLS over dial's connections, to the holder
+// of name and no one else. A call on it fails once it has waited five seconds for
+// a byte; a server that is only busy sends some meanwhile. Blocks are compressed
+// if remote is set. The bytes of responses are added to received.
+func (i *Identity) Direct(name string, dial Dial, remote bool, received *atomic.Int64) *Route {
+	route := newRoute(func(ctx context.Context) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, handshakeTime)
+		defer cancel()
+		raw, err := dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		conn := tls.Client(raw, i.config)
+		found, err := handshake(ctx, conn)
+		if err != nil {
+			return nil, err
+		}
+		if found != name {
+			return nil, errors.Join(fmt.Errorf("the address leads to %q, not to %q", found, name), raw.Close())
+		}
+		return secureConn{conn, raw}, nil
+	}, true)
+	route.packed, route.direct, route.received = remote, true, received
+	return route
+}
