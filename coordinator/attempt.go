@@ -7,12 +7,14 @@ import (
 	"os"
 
 	"gomr/coordinator/schedule"
+	"gomr/dfs/chunk"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 	"gomr/streaming"
+	"gomr/streaming/input"
 )
 
-// attempt is a running attempt, as the coordinator sees it.
+// attempt is a try at a task, as the coordinator sees it.
 type attempt struct {
 	step *step
 	// number is its task's place among those of its phase.
@@ -24,23 +26,58 @@ type attempt struct {
 	// phase's work, and share how much of that is done.
 	units         int
 	weight, share float64
+
+	// The rest is set when it starts. It needs plan and shuffle unless they are nil.
+	member  *member
+	plan    *proto.PlanStep
+	shuffle *proto.Shuffle
+	places  chunk.Places
+	twin    bool
+	// stop kills it, and takes away its right to write.
+	stop func()
+	// yielded counts an expansion's pieces.
+	yielded int
 }
 
-// news is what an attempt's goroutine tells the job's. The last from an attempt
-// has a Result, a Failure or an err.
+// news is what an attempt's goroutine tells the job's. The last has a Result or a Failure.
 type news struct {
 	proto.Event
-	from  *attempt
-	log   string
-	stamp string
-	err   error // the agent's or the link's, not the program's
+	from *attempt
+	log  string
+	// unplanned says that the Failure is the step's on that host, and the attempt never began.
+	unplanned bool
+}
+
+// attempt returns a try at one of the step's tasks.
+func (s *step) attempt(id schedule.Attempt) *attempt {
+	a := &attempt{step: s, number: id.Number, work: streaming.Attempt{Phase: id.Phase, Index: id.Number, Try: id.Try}, units: 1}
+	switch id.Phase {
+	case streaming.Map:
+		task := s.maps[id.Number]
+		if task.from != nil {
+			task.splits = task.from.splitOf(task.piece)
+		}
+		a.work.Index, a.work.Source, a.work.Splits = task.first, task.source, task.splits
+		a.units, a.weight = len(task.splits), weightOf(len(task.splits), task.bytes)
+	case streaming.Reduce:
+		a.weight = 1
+	case streaming.Expand:
+		e := s.expansions[id.Number]
+		a.work.Source, a.work.Splits = e.source, []input.Split{e.file}
+	}
+	a.name = fmt.Sprintf("%s-%05d-%d", id.Phase, a.work.Index, id.Try)
+	if s.spec.Name != "" {
+		a.name = s.spec.Name + "-" + a.name
+	}
+	a.work.OutputDir = s.staging.AttemptDir(a.name)
+	return a
 }
 
 // title names the attempt's task as its user knows it.
 func (a *attempt) title() string {
-	prefix := stepPrefix(a.step.shown.spec.Name)
+	prefix := stepPrefix(a.step.spec.Name)
 	switch {
-	case a.step.isExpansion():
+	case a.work.Phase == streaming.Expand:
 		return prefix + "the decompression of the input"
 	case a.units > 1:
 		return fmt.Sprintf("%s%s %d-%d", prefix, a.work.Phase, a.work.Index, a.work.Index+a.units-1)
@@ -53,25 +90,57 @@ func (a *attempt) id() schedule.Attempt {
 	return schedule.Attempt{Task: schedule.Task{Step: a.step.id.Number, Phase: a.work.Phase, Number: a.number}, Try: a.work.Try}
 }
 
-// progress returns that of the phase in which the attempt is shown.
-func (a *attempt) progress() *PhaseProgress {
-	if a.step.isExpansion() {
-		return &a.step.shown.progress.Expansion
+// eachInput gives the path of each file or chunk that the attempt reads records from.
+func (a *attempt) eachInput(yield func(path string) bool) {
+	for _, split := range a.work.Splits {
+		for _, piece := range split.Pieces {
+			if !yield(piece.Path) || piece.Copy != "" && !yield(piece.Copy) {
+				return
+			}
+		}
 	}
-	return &a.step.progress.Phases[a.work.Phase]
 }
 
+// eachShippedPart gives the path of each of other steps' parts that the step has as a file.
+func (s *step) eachShippedPart(yield func(path string) bool) {
+	for _, file := range s.spec.Files {
+		for _, path := range file.Parts {
+			if !yield(path) {
+				return
+			}
+		}
+	}
+}
+
+// advance shows so much of the attempt as done. A twin's work is the same work again, and adds nothing.
 func (a *attempt) advance(share float64) {
-	phase := a.progress()
-	phase.Share = min(max(phase.Share+(share-a.share)*a.weight, 0), 1)
+	if !a.twin {
+		a.step.meters[a.work.Phase].done += (share - a.share) * a.weight
+	}
 	a.share = share
 }
 
-// follow runs an attempt on the agent and passes on its news, until it or ctx ends.
+// follow runs an attempt on its agent and passes on its news, until it or ctx ends.
 func (r *run) follow(ctx context.Context, a *attempt, inbox chan<- news) {
 	last := news{from: a}
+	var err error
+	last.Failure, err = a.member.brief(ctx, a.step.id.Number, a.plan, a.shuffle)
+	if last.unplanned = last.Failure != nil; !last.unplanned && err == nil {
+		err = r.stream(ctx, a, inbox, &last)
+	}
+	if err != nil {
+		if last.Event = (proto.Event{Failure: a.member.failureOf(ctx, err)}); last.Failure == nil {
+			return
+		}
+	}
+	send(ctx, inbox, last)
+}
+
+// stream makes the call that runs an attempt, and leaves its end in last.
+func (r *run) stream(ctx context.Context, a *attempt, inbox chan<- news, last *news) error {
 	log := attemptLog{run: r, name: a.name}
-	err := rpc.Stream(ctx, r.Agent, proto.CallRun, proto.Run{StepID: a.step.id, Attempt: a.work}, func(event proto.Event) {
+	request := proto.Run{StepID: a.step.id, Attempt: a.work, Places: a.places}
+	err := rpc.Stream(ctx, a.member.Client, proto.CallRun, request, func(event proto.Event) {
 		if len(event.Stderr) > 0 {
 			log.write(event.Stderr)
 			r.observer.Stderr(a.title(), event.Stderr)
@@ -79,20 +148,15 @@ func (r *run) follow(ctx context.Context, a *attempt, inbox chan<- news) {
 		}
 		if event.Result != nil || event.Failure != nil {
 			last.Event = event
-		} else if event.Progress > 0 || event.Status != "" {
+		} else if event.Progress > 0 || event.Status != "" || len(event.Pieces) > 0 {
 			send(ctx, inbox, news{Event: event, from: a})
 		}
 	})
 	last.log = log.close()
 	if err == nil && last.Result == nil && last.Failure == nil {
-		err = errors.New("the agent gave no result")
+		return &rpc.RemoteError{Message: "it gave no result"}
 	}
-	if err != nil {
-		last.err = fmt.Errorf("%s was lost on %s: %w", a.title(), r.agent.Host, err)
-	} else if last.Result != nil {
-		last.Result, last.stamp = r.keep(a, last.Result)
-	}
-	send(ctx, inbox, last)
+	return err
 }
 
 // attemptLog is an attempt's stderr in the job's record. Its file is made by

@@ -1,7 +1,7 @@
 // Package coordinator takes a job from submission to retirement.
 //
 // It plans each step's input, carries out what package schedule decides by calls
-// to an agent, and has package commit publish the winners' files. It parses no
+// to agents, and has package commit publish the winners' files. It parses no
 // record of the data and starts no program.
 package coordinator
 
@@ -17,17 +17,15 @@ import (
 
 	"gomr/conf"
 	"gomr/coordinator/commit"
+	"gomr/coordinator/fleet"
 	"gomr/coordinator/kept"
 	"gomr/coordinator/record"
 	"gomr/dfs"
-	"gomr/internal/proto"
-	"gomr/internal/rpc"
-	"gomr/streaming"
 )
 
-// Coordinator runs jobs on one agent.
+// Coordinator runs jobs on the agents of a fleet.
 type Coordinator struct {
-	Agent *rpc.Client
+	Fleet *fleet.Fleet
 	// Files holds the jobs' inputs and outputs.
 	Files dfs.FileSystem
 	// Home is the folder of job records, and Scratch the one under which jobs keep their work.
@@ -50,12 +48,17 @@ type Options struct {
 //
 // Its errors are of type [*Error]. One that matches input.ErrBadPath or a
 // [*commit.PathError] is about the job's paths. A [*StartError], a [*TaskError]
-// or a [*BadRecordsError] is about its programs. If ctx ends before the outputs
-// are published, the error matches ctx's.
+// or a [*BadRecordsError] is about its programs, and a [*NoHostsError] or an
+// [*OutputLostError] about its hosts. If ctx ends before the outputs are
+// published, the error matches ctx's.
 func (c *Coordinator) Run(ctx context.Context, job *conf.Job, options Options, observer Observer) (*Report, error) {
 	submitted := time.Now()
-	r := &run{Coordinator: c, job: job, options: options, observer: observer, id: record.NewID(submitted), files: c.Files}
+	r, release := c.newRun(ctx, job, options, observer)
+	defer release()
 	err := r.plan(ctx)
+	if err == nil {
+		err = r.awaitHosts(ctx, options.Resume)
+	}
 	if err == nil {
 		err = r.execute(ctx)
 	}
@@ -63,8 +66,11 @@ func (c *Coordinator) Run(ctx context.Context, job *conf.Job, options Options, o
 		return nil, r.explain(ctx, err)
 	}
 	plan := r.describe()
-	report := &Report{ID: plan.ID, Number: plan.Number, Logs: plan.Logs, Resumed: plan.Resumed, Agent: plan.Agent, Commit: r.commitTime}
-	for _, s := range r.named {
+	report := &Report{
+		ID: plan.ID, Number: plan.Number, Logs: plan.Logs, Resumed: plan.Resumed, Remote: plan.Remote,
+		Hosts: r.reportHosts(), Direct: r.traffic.Direct, Relayed: r.traffic.Relayed, Commit: r.commitTime,
+	}
+	for _, s := range r.steps {
 		s.sumUp()
 		report.Steps = append(report.Steps, s.report)
 	}
@@ -72,14 +78,20 @@ func (c *Coordinator) Run(ctx context.Context, job *conf.Job, options Options, o
 	return report, nil
 }
 
-// Check makes the checks that come before a job's first task, and returns its
-// plan. It changes nothing and reads no stdin. Its errors are as those of Run.
-func (c *Coordinator) Check(ctx context.Context, job *conf.Job) (*Plan, error) {
-	r := &run{Coordinator: c, job: job, id: record.NewID(time.Now()), files: c.Files}
+// Check makes the checks that come before a job's first task, on every host, and
+// returns its plan. It changes nothing and reads no stdin. Its errors are as those
+// of Run, and warn hears why a host cannot join.
+func (c *Coordinator) Check(ctx context.Context, job *conf.Job, warn func(text string)) (*Plan, error) {
+	r, release := c.newRun(ctx, job, Options{}, nil)
+	defer release()
+	r.warn = warn
 	err := r.plan(ctx)
 	if err == nil {
+		err = r.awaitHosts(ctx, true)
+	}
+	if err == nil {
 		err = r.open(ctx)
-		if closeErr := r.close(context.WithoutCancel(ctx)); err == nil {
+		if closeErr := r.close(context.WithoutCancel(ctx), true); err == nil {
 			err = closeErr
 		}
 	}
@@ -96,22 +108,33 @@ type run struct {
 	job      *conf.Job
 	options  Options
 	observer Observer
+	warn     func(text string)
 
 	id    string
-	agent proto.Resources
-	// named are the job's own steps, and steps are those with the expansions among them.
-	named, steps []*step
+	steps []*step
 	// stagings are the outputs', or else just lastResort.
 	stagings   []*commit.Staging
 	lastResort *commit.Staging
 	commitTime time.Duration
 
+	crew
 	store
 	// files includes the chunks of the store.
 	files dfs.FileSystem
 
 	record                    *record.Record // nil if none can be kept
 	logWarning, recordWarning sync.Once
+}
+
+// newRun returns a run that follows the fleet until it is released.
+func (c *Coordinator) newRun(ctx context.Context, job *conf.Job, options Options, observer Observer) (r *run, release func()) {
+	r = &run{Coordinator: c, job: job, options: options, observer: observer, id: record.NewID(time.Now()), files: c.Files}
+	if observer != nil {
+		r.warn = observer.Warning
+	}
+	ctx, release = context.WithCancel(ctx)
+	r.crew = newCrew(ctx, c.Fleet)
+	return r, release
 }
 
 // execute does the planned job. Its deferred steps undo what it starts, in the order
@@ -141,43 +164,18 @@ func (r *run) execute(ctx context.Context) (err error) {
 	r.observer.Planned(r.describe())
 	r.checkScratch()
 
-	defer func() { r.warnIf("the job's scratch could not be removed", r.close(regardless)) }()
+	defer func() { r.warnIf("the job's scratch could not be removed", r.close(regardless, err == nil)) }()
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	if err := r.runTasks(ctx); err != nil {
+	printed, err := r.runTasks(ctx)
+	if err != nil {
 		return err
 	}
 	if err := r.publish(ctx); err != nil {
 		return err
 	}
-	return r.print(ctx)
-}
-
-// open has the agent ship every step's files and check its programs.
-func (r *run) open(ctx context.Context) error {
-	request := proto.OpenJob{JobID: r.id, Steps: make([]streaming.Step, len(r.steps))}
-	for number, s := range r.steps {
-		request.Steps[number] = s.spec
-	}
-	if r.folder != nil {
-		request.ChunkDir = r.folder.ChunkDir()
-	}
-	opened, err := rpc.Call[proto.Opened](ctx, r.Agent, proto.CallOpenJob, request)
-	switch {
-	case err != nil || opened.Failure == nil:
-		return err
-	case opened.Step == proto.NoStep:
-		return &StartError{Failure: opened.Failure, Host: r.agent.Host}
-	default:
-		s := r.steps[opened.Step].shown
-		return s.blame(&StartError{Failure: opened.Failure, Step: s.spec.Name, Host: r.agent.Host})
-	}
-}
-
-func (r *run) close(ctx context.Context) error {
-	_, err := rpc.Call[proto.Done](ctx, r.Agent, proto.CallCloseJob, proto.CloseJob{JobID: r.id})
-	return err
+	return r.print(ctx, r.filesAt(printed))
 }
 
 // explain makes an [*Error] of what ended the job.
@@ -190,28 +188,39 @@ func (r *run) explain(ctx context.Context, cause error) error {
 	if ctx.Err() != nil && !published && !errors.Is(cause, commit.ErrNotDurable) && !errors.Is(cause, commit.ErrStranded) {
 		e = &Error{Err: ctx.Err()}
 	}
-	e.Number, e.Kept, e.Debuggable = r.describe().Number, r.resumed() || r.hasWork.Load(), r.debuggable
+	e.Number, e.Kept, e.Debuggable = r.describe().Number, r.resumed() || r.hasWork, r.debuggable
 	return e
 }
 
 // checkScratch only warns, since maps may well write less than they read.
 func (r *run) checkScratch() {
 	var size int64
-	for _, s := range r.named {
+	for _, s := range r.steps {
 		if s.spec.Reducers > 0 || s.spec.Output.Path == "" {
 			size += s.report.Bytes
 		}
 	}
-	if r.agent.ScratchFree >= 0 && size > r.agent.ScratchFree {
-		r.observer.Warning(fmt.Sprintf(
-			"the input is %s, but the scratch folder %s has only %s free for the maps' output; --scratch DIR names another",
-			humanize.IBytes(uint64(size)), r.agent.Scratch, humanize.IBytes(uint64(r.agent.ScratchFree))))
+	var free int64
+	for _, agent := range r.arrived {
+		if agent.Resources.ScratchFree < 0 {
+			return
+		}
+		free += agent.Resources.ScratchFree
 	}
+	if size <= free || len(r.arrived) == 0 {
+		return
+	}
+	where := "the hosts' scratch folders have"
+	if !r.Fleet.Remote() {
+		where = "the scratch folder " + r.arrived[0].Resources.Scratch + " has"
+	}
+	r.warn(fmt.Sprintf("the input is %s, but %s only %s free for the maps' output; --scratch DIR names another",
+		humanize.IBytes(uint64(size)), where, humanize.IBytes(uint64(free))))
 }
 
 // warnIf reports an error that leaves the job's result as it is.
 func (r *run) warnIf(consequence string, err error) {
 	if err != nil {
-		r.observer.Warning(consequence + ": " + err.Error())
+		r.warn(consequence + ": " + err.Error())
 	}
 }

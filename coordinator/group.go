@@ -19,10 +19,15 @@ type mapTask struct {
 	first  int // the number of its first split
 	splits []input.Split
 	bytes  int64
+
+	// from, unless nil, is the expansion whose piece of that number is its one split.
+	from  *expansion
+	piece int
 }
 
 // groupSmallSplits makes map tasks of splits, so that small ones share the cost
-// of scheduling and sorting. The result depends on the input alone.
+// of scheduling and sorting. One that is to be expanded stays alone. The result
+// depends on the input alone.
 func groupSmallSplits(splits []input.Split, format conf.InputFormat) []mapTask {
 	most := min(groupSplits, len(splits)/minGroups)
 	if format == conf.NLineInput {
@@ -31,19 +36,20 @@ func groupSmallSplits(splits []input.Split, format conf.InputFormat) []mapTask {
 	var tasks []mapTask
 	for first := 0; first < len(splits); {
 		end, bytes := first+1, splits[first].Length()
-		for end < len(splits) && end-first < most && bytes+splits[end].Length() <= groupBytes {
+		for end < len(splits) && end-first < most && bytes+splits[end].Length() <= groupBytes &&
+			splits[first].ExpandBy == 0 && splits[end].ExpandBy == 0 {
 			bytes += splits[end].Length()
 			end++
 		}
-		tasks = append(tasks, mapTask{first: first, splits: splits[first:end], bytes: bytes})
+		tasks = append(tasks, mapTask{splits: splits[first:end], bytes: bytes})
 		first = end
 	}
 	return tasks
 }
 
-// weight is the task's part in its step's progress.
-func (t mapTask) weight() int64 {
+// weightOf returns the part that splits of so many bytes have in their step's progress.
+func weightOf(splits int, bytes int64) float64 {
 	// Starting a mapper counts for so many bytes. Else empty files would count for nothing.
 	const splitOverhead = 64 << 10
-	return t.bytes + int64(len(t.splits))*splitOverhead
+	return float64(bytes + int64(splits)*splitOverhead)
 }

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
+	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"gomr/conf"
 	"gomr/coordinator/kept"
@@ -19,7 +16,8 @@ import (
 	"gomr/streaming/input"
 )
 
-// store is where a job has its chunks, if the coordinator reads them or they may outlast it.
+// store is what a job has in the submitter's scratch: its stdin, what may outlast
+// it, and a local agent's chunks if the coordinator reads them.
 type store struct {
 	// folder is nil if the chunks are the agent's own business.
 	folder *kept.Folder
@@ -27,7 +25,7 @@ type store struct {
 	private *scratch.Folder
 
 	// hasWork says that a finished task is in folder, and debuggable that a program's failure is.
-	hasWork     atomic.Bool
+	hasWork     bool
 	debuggable  bool
 	keepWarning sync.Once
 
@@ -39,7 +37,7 @@ type store struct {
 // openStore gives the job a store, if it needs one.
 func (r *run) openStore() (err error) {
 	readsChunks := func(s *step) bool {
-		return s.spec.Output.Path == "" || slices.ContainsFunc(s.sources, func(src *source) bool { return src.Stdin })
+		return s.spec.Output.Path == "" && !r.Fleet.Remote() || slices.ContainsFunc(s.sources, func(src *source) bool { return src.Stdin })
 	}
 	parent, job := r.Scratch, r.job
 	if !r.options.Keep {
@@ -55,11 +53,7 @@ func (r *run) openStore() (err error) {
 	if r.folder, err = kept.Open(parent, r.id, job, r.options.Keep && r.options.Resume, append(r.stagingDirs(), r.Home)...); err != nil {
 		return r.scratchError(err)
 	}
-	chunks, err := chunk.OpenStore(r.folder.ChunkDir(), math.MaxInt64)
-	if err != nil {
-		return r.scratchError(err)
-	}
-	r.files = chunk.Mount(r.Files, chunks)
+	r.files = chunk.Mount(r.Files, r.folder.Chunks())
 	return nil
 }
 
@@ -73,11 +67,20 @@ func (r *run) privateDir() (_ string, err error) {
 }
 
 func (r *run) scratchError(err error) error {
-	return &StartError{Host: r.agent.Host, Failure: &streaming.Failure{
+	hint := "Choose another with --scratch DIR."
+	if r.Fleet.Remote() { // the option then names the hosts' folder
+		hint = "Choose another with GOMR_HOME."
+	}
+	return &StartError{Host: thisHost(), Failure: &streaming.Failure{
 		Cause:     fmt.Sprintf("the scratch folder %s cannot be written: %v", r.Scratch, err),
 		Permanent: true,
-		Hints:     []string{"Choose another with --scratch DIR."},
+		Hints:     []string{hint},
 	}}
+}
+
+func thisHost() string {
+	name, _ := os.Hostname()
+	return cmp.Or(name, "this machine")
 }
 
 func (s *store) resumed() bool { return s.folder != nil && s.folder.Resumed() }
@@ -104,7 +107,13 @@ func (r *run) spoolStdin(ctx context.Context) (input.File, error) {
 // task describes an attempt's task to the kept folder.
 func (a *attempt) task() kept.Task {
 	s := a.step
-	task := kept.Task{Step: &s.spec, Attempt: a.work, Shuffled: s.shuffled}
+	task := kept.Task{Step: &s.spec, Attempt: a.work}
+	if a.work.Phase == streaming.Reduce {
+		task.Shuffled = s.shuffle.Shuffled
+	}
+	if m := a.member; m != nil && len(m.programs) > 0 {
+		task.Host, task.Programs = m.Host, m.programs[s.id.Number]
+	}
 	for _, split := range a.work.Splits {
 		for _, piece := range split.Pieces {
 			if stamp, isPart := s.stamps[piece.Path]; isPart {
@@ -116,41 +125,6 @@ func (a *attempt) task() kept.Task {
 	return task
 }
 
-// lookUp returns what an earlier run has left of each task of a phase.
-func (r *run) lookUp(ctx context.Context, s *step, phase streaming.Phase, tasks int) ([]*kept.Done, error) {
-	found, reasons, units := make([]*kept.Done, tasks), make([]string, tasks), make([]int, tasks)
-	var next atomic.Int64
-	var lookers errgroup.Group
-	for range min(tasks, 2*r.agent.Slots) {
-		lookers.Go(func() error {
-			for number := int(next.Add(1) - 1); number < tasks && ctx.Err() == nil; number = int(next.Add(1) - 1) {
-				a := s.attempt(phase, number, 0)
-				found[number], reasons[number] = r.folder.Reuse(ctx, a.task())
-				units[number] = a.units
-			}
-			return ctx.Err()
-		})
-	}
-	if err := lookers.Wait(); err != nil || !r.resumed() || s.isExpansion() || tasks == 0 {
-		return found, err
-	}
-
-	reuse, redone := &s.report.Reuse[phase], map[string]int{}
-	for number, done := range found {
-		if done != nil {
-			reuse.Reused += units[number]
-		} else {
-			redone[reasons[number]] += units[number]
-		}
-	}
-	for reason, count := range redone {
-		reuse.Redone = append(reuse.Redone, Redone{Reason: reason, Count: count})
-	}
-	slices.SortFunc(reuse.Redone, func(a, b Redone) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason, b.Reason)) })
-	r.observer.LookedUp(s.spec.Name, phase, *reuse)
-	return found, nil
-}
-
 // keep notes a winner for a later run, and returns its result and its stamp.
 func (r *run) keep(a *attempt, result *streaming.Result) (*streaming.Result, string) {
 	if !r.options.Keep {
@@ -160,17 +134,7 @@ func (r *run) keep(a *attempt, result *streaming.Result) (*streaming.Result, str
 	if err != nil {
 		r.keepWarning.Do(func() { r.warnIf("some finished tasks cannot be kept for --resume", err) })
 	} else {
-		r.hasWork.Store(true)
+		r.hasWork = true
 	}
 	return done.Result, done.Stamp
-}
-
-// keepFailure notes the failure that ends the job.
-func (r *run) keepFailure(ctx context.Context, a *attempt, failure *streaming.Failure) {
-	if !r.options.Keep || ctx.Err() != nil {
-		return
-	}
-	err := r.folder.Fail(a.task(), failure)
-	r.warnIf("the failed attempt cannot be kept for gomr debug", err)
-	r.debuggable = err == nil && failure.Replayable
 }

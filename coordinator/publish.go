@@ -14,6 +14,7 @@ import (
 
 	"gomr/conf"
 	"gomr/coordinator/commit"
+	"gomr/dfs"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 // createStagings makes the outputs' stagings, and gives the last of them to the
 // steps that have none. If the job has none at all, they get one in its record.
 func (r *run) createStagings(ctx context.Context) (err error) {
-	for _, s := range r.named {
+	for _, s := range r.steps {
 		if s.staging == nil {
 			continue
 		}
@@ -68,7 +69,7 @@ func (r *run) publish(ctx context.Context) error {
 		return err
 	}
 	outputs := make([]commit.Output, len(r.stagings))
-	for _, s := range r.named {
+	for _, s := range r.steps {
 		output := &outputs[slices.Index(r.stagings, s.staging)]
 		output.Staging = s.staging
 		s.addFiles(output)
@@ -108,9 +109,9 @@ func (s *step) addFiles(output *commit.Output) {
 
 // print writes to stdout the parts that are for it. A reader that has gone is no
 // error, and one that has stalled is left when ctx ends.
-func (r *run) print(ctx context.Context) error {
+func (r *run) print(ctx context.Context, files dfs.FileSystem) error {
 	var paths []string
-	for _, s := range r.named {
+	for _, s := range r.steps {
 		if !s.spec.Output.Stdout {
 			continue
 		}
@@ -125,7 +126,7 @@ func (r *run) print(ctx context.Context) error {
 		return nil
 	}
 	printed := make(chan error, 1)
-	go func() { printed <- r.printParts(ctx, paths) }()
+	go func() { printed <- r.printParts(ctx, files, paths) }()
 	var err error
 	select {
 	case err = <-printed:
@@ -138,10 +139,10 @@ func (r *run) print(ctx context.Context) error {
 	return &PrintError{Err: err}
 }
 
-func (r *run) printParts(ctx context.Context, paths []string) error {
+func (r *run) printParts(ctx context.Context, files dfs.FileSystem, paths []string) error {
 	var block []byte
 	for _, path := range paths {
-		part, err := r.files.Open(ctx, path)
+		part, err := files.Open(ctx, path)
 		if err != nil {
 			return err
 		}

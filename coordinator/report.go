@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"gomr/coordinator/schedule"
@@ -15,7 +16,7 @@ type Observer interface {
 	// Planned comes once, before any task starts.
 	Planned(plan Plan)
 	// LookedUp comes, in a job that resumes another, once for each phase that has
-	// tasks, before any of them starts.
+	// tasks, as soon as all of them are known.
 	LookedUp(step string, phase streaming.Phase, reuse Reuse)
 	// Progress comes often, and must return quickly. It may keep its argument.
 	Progress(progress Progress)
@@ -42,6 +43,8 @@ type Plan struct {
 	// Hosts are those that have joined so far. Remote says that they are not this machine.
 	Hosts  []Host
 	Remote bool
+	// Absent are those that could not join.
+	Absent []HostReport
 }
 
 // Host is a host that has joined a job.
@@ -71,7 +74,7 @@ type StepPlan struct {
 	Bytes int64
 	// Hidden lists the skipped names that start with _ or a dot.
 	Hidden []string
-	// Expanded is how many of Files are decompressed once, before they are divided.
+	// Expanded is how many of Files are divided as they are decompressed.
 	Expanded int
 
 	// Divided says that the three numbers below are known. They are not while the
@@ -218,6 +221,15 @@ func (e *StartError) Error() string {
 		return fmt.Sprintf("%sthe step could not start on %s: %s", stepPrefix(e.Step), e.Host, e.Cause)
 	}
 	return fmt.Sprintf("%sthe job failed on %s before any task ran: %s", stepPrefix(e.Step), e.Host, e.Cause)
+}
+
+// summarize gives a failure's cause on one line, with the last words of its program.
+func summarize(failure *streaming.Failure) string {
+	stderr := strings.TrimSpace(failure.Stderr)
+	if stderr == "" {
+		return failure.Cause
+	}
+	return failure.Cause + ": " + stderr[strings.LastIndexByte(stderr, '\n')+1:]
 }
 
 // NoHostsError says that no host is left to run tasks on. Each one's reason has been given as a warning.

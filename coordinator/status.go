@@ -36,7 +36,7 @@ func (r *run) updateRecord(failure error) {
 	if failure != nil {
 		status.Failure, status.NoReplay = failure.Error(), r.whyNoReplay(failure)
 	}
-	for _, s := range r.named {
+	for _, s := range r.steps {
 		maps, reduces := s.progress.Phases[streaming.Map], s.progress.Phases[streaming.Reduce]
 		status.Steps = append(status.Steps, record.StepStatus{
 			Name: s.spec.Name, Maps: maps.Total, MapsDone: maps.Done, Reduces: reduces.Total, ReducesDone: reduces.Done,

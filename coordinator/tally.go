@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unique"
 
 	"gomr/streaming"
 )
@@ -38,7 +39,7 @@ func BuiltinCounters() []Counter {
 	}
 }
 
-// tally sums the winning attempts' results in bounded memory. What it keeps
+// tally sums the winning attempts' results. What it keeps is bounded, and
 // does not depend on the order in which they come.
 type tally struct {
 	builtin, users  map[Counter]int64
@@ -56,28 +57,52 @@ func newTally() *tally {
 	return t
 }
 
-func (t *tally) add(result *streaming.Result) {
-	for group, counters := range result.Counters {
-		for name, n := range counters {
+// count is one counter of one attempt, in a form that is small enough to keep for each task.
+type count struct {
+	counter unique.Handle[Counter]
+	n       int64
+}
+
+// add takes in an attempt's counters, and returns them for remove.
+func (t *tally) add(counters streaming.Counters) []count {
+	var counts []count
+	for group, named := range counters {
+		for name, n := range named {
 			counter := Counter{group, name}
-			if _, isBuiltin := t.builtin[counter]; isBuiltin {
-				t.builtin[counter] += n
-			} else {
-				t.users[counter] += n
-			}
+			t.totalsOf(counter)[counter] += n
+			counts = append(counts, count{unique.Make(counter), n})
 		}
 	}
 	if len(t.users) > 2*streaming.MaxCounters {
 		t.trimCounters()
 	}
+	return counts
+}
 
-	t.heavyKeys = append(t.heavyKeys, result.HeavyKeys...)
+// remove takes out the counters of an attempt that no longer counts.
+func (t *tally) remove(counts []count) {
+	for _, c := range counts {
+		counter := c.counter.Value()
+		t.totalsOf(counter)[counter] -= c.n
+		if t.users[counter] == 0 && !t.droppedCounters {
+			delete(t.users, counter)
+		}
+	}
+}
+
+func (t *tally) totalsOf(counter Counter) map[Counter]int64 {
+	if _, isBuiltin := t.builtin[counter]; isBuiltin {
+		return t.builtin
+	}
+	return t.users
+}
+
+func (t *tally) weigh(keys []streaming.KeyCount) {
+	t.heavyKeys = append(t.heavyKeys, keys...)
 	slices.SortFunc(t.heavyKeys, func(a, b streaming.KeyCount) int {
 		return cmp.Or(cmp.Compare(b.Records, a.Records), cmp.Compare(a.Key, b.Key))
 	})
 	t.heavyKeys = t.heavyKeys[:min(len(t.heavyKeys), maxHeavyKeys)]
-
-	t.warn(result.Warnings)
 }
 
 func (t *tally) warn(warnings []string) {

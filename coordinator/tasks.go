@@ -2,99 +2,96 @@ package coordinator
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"gomr/coordinator/kept"
+	"gomr/coordinator/fleet"
 	"gomr/coordinator/schedule"
+	"gomr/dfs/chunk"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 	"gomr/streaming"
 )
 
-// recordPeriod is how often the job's record is offered its status.
-const recordPeriod = 500 * time.Millisecond
+// tickPeriod is how often the scheduler is told the time, and the job's record its status.
+const tickPeriod = 500 * time.Millisecond
 
-// tasks is the state of a job's tasks. One goroutine owns it and waits for
-// nothing but news. Each attempt and each preparation of a phase has another.
+// tasks is the state of a job's tasks. One goroutine owns it and waits for nothing
+// but news. Each attempt has another, and so has whatever else may take long.
 type tasks struct {
 	*run
+	// ctx ends when the job's tasks are to stop.
+	ctx       context.Context
+	began     time.Time
 	scheduler *schedule.Scheduler
-	inbox     chan news
-	phases    chan phase
-	workers   sync.WaitGroup
+	committed bool
+
+	running map[schedule.Attempt]*attempt
+	// makers has the attempt that made each chunk.
+	makers map[chunk.ID]schedule.Attempt
+	faults
+
+	inbox chan news
+	// returns has what is left to do of the work that [tasks.aside] began.
+	returns chan func() error
+	workers sync.WaitGroup
 }
 
-// phase is what the preparation of a phase tells the job's goroutine.
-type phase struct {
-	schedule.Prepared
-	// reused has an entry for each task, if any may be Done.
-	reused []*kept.Done
-	err    error
+// runTasks runs every task to success, and returns where the chunks to be printed are.
+// After an error, attempts may still be dying: CloseJob waits for them.
+func (r *run) runTasks(ctx context.Context) (printed chunk.Places, err error) {
+	tasksCtx, cancel := context.WithCancel(ctx)
+	t := &tasks{
+		run: r, ctx: tasksCtx, began: time.Now(), scheduler: schedule.New(r.graph()),
+		running: map[schedule.Attempt]*attempt{}, makers: map[chunk.ID]schedule.Attempt{}, faults: newFaults(),
+		inbox: make(chan news), returns: make(chan func() error),
+	}
+	err = t.loop()
+	cancel()
+	t.workers.Wait()
+	if err != nil {
+		t.keepFailure(ctx)
+		return nil, err
+	}
+	return t.placesOfParts(slices.DeleteFunc(slices.Clone(r.steps), func(s *step) bool { return !s.spec.Output.Stdout })), nil
 }
 
-// runTasks runs every task to success. After an error, attempts may still be
-// dying: CloseJob waits for them.
-func (r *run) runTasks(ctx context.Context) error {
-	t := &tasks{run: r, scheduler: schedule.New(r.graph()), inbox: make(chan news), phases: make(chan phase)}
-	ctx, cancel := context.WithCancel(ctx)
-	defer t.workers.Wait()
-	defer cancel()
-	ticker := time.NewTicker(recordPeriod)
+func (t *tasks) loop() (err error) {
+	ticker := time.NewTicker(tickPeriod)
 	defer ticker.Stop()
-
-	actions := t.scheduler.Handle(schedule.AgentJoined{Agent: schedule.AgentID(r.agent.Host), Slots: r.agent.Slots, Memory: r.agent.Memory})
-	for {
-		ended := t.obey(ctx, actions)
-		r.observer.Progress(r.progress())
-		if ended {
-			return nil
-		}
-		var err error
-		select {
-		case <-ctx.Done():
-			err = ctx.Err()
-		case n := <-t.inbox:
-			actions, err = t.hear(ctx, n)
-		case p := <-t.phases:
-			actions, err = t.begin(p)
-		case <-ticker.C:
-			actions = nil
-			r.updateRecord(nil)
-		}
-		if err != nil {
+	for _, id := range slices.Sorted(maps.Keys(t.members)) {
+		if err := t.enlist(t.members[id]); err != nil {
 			return err
 		}
 	}
-}
-
-// obey carries out actions, and reports whether all tasks are done.
-func (t *tasks) obey(ctx context.Context, actions []schedule.Action) (ended bool) {
-	ended = slices.Contains(actions, schedule.Action(schedule.Commit{}))
-	for _, action := range actions {
-		switch action := action.(type) {
-		case schedule.Start:
-			id := action.Attempt
-			a := t.steps[id.Step].attempt(id.Phase, id.Number, id.Try)
-			t.workers.Go(func() { t.follow(ctx, a, t.inbox) })
-		case schedule.Prepare:
-			s := t.steps[action.Step]
-			if action.Phase == streaming.Reduce {
-				s.report.Map = time.Since(s.phaseBegan)
-			}
-			s.phaseBegan = time.Now()
-			t.workers.Go(func() { send(ctx, t.phases, t.prepare(ctx, s, action.Phase)) })
-		case schedule.Finish:
-			s := t.steps[action.Step]
-			s.finish()
-			if !ended {
-				// What cannot go now goes with the job.
-				t.workers.Go(func() { _, _ = rpc.Call[proto.Done](ctx, t.Agent, proto.CallCloseStep, proto.CloseStep{StepID: s.id}) })
-			}
+	for err == nil {
+		if t.observer.Progress(t.progress()); t.committed {
+			return nil
+		}
+		select {
+		case <-t.ctx.Done():
+			err = t.ctx.Err()
+		case n := <-t.inbox:
+			err = t.hear(n)
+		case rest := <-t.returns:
+			err = rest()
+		case change := <-t.changes:
+			err = t.change(change)
+		case answer := <-t.answers:
+			err = t.answer(answer)
+		case <-ticker.C:
+			t.updateRecord(nil)
+			err = t.handle(schedule.Tick{}, nil)
 		}
 	}
-	return ended
+	return err
+}
+
+// aside does slow work on another goroutine, and then what it returns on the job's.
+func (t *tasks) aside(work func() (rest func() error)) {
+	t.workers.Go(func() { send(t.ctx, t.returns, work()) })
 }
 
 func send[T any](ctx context.Context, to chan<- T, message T) {
@@ -104,108 +101,170 @@ func send[T any](ctx context.Context, to chan<- T, message T) {
 	}
 }
 
-// prepare finds a phase's tasks, and which of them an earlier run has done.
-func (r *run) prepare(ctx context.Context, s *step, which streaming.Phase) phase {
-	p := phase{Prepared: schedule.Prepared{Step: s.id.Number, Phase: which}}
-	if which == streaming.Map {
-		p.Tasks, p.err = r.prepareMaps(ctx, s)
-	} else {
-		p.Tasks, p.err = r.prepareReduces(ctx, s)
-	}
-	if p.err == nil && r.options.Keep {
-		p.reused, p.err = r.lookUp(ctx, s, which, len(p.Tasks))
-	}
-	return p
+func (t *tasks) enlist(m *member) error {
+	return t.handle(schedule.AgentJoined{Agent: m.ID, Host: m.Host, Slots: m.Resources.Slots, Memory: m.Resources.Memory}, nil)
 }
 
-// begin takes in a phase that has been prepared.
-func (t *tasks) begin(p phase) ([]schedule.Action, error) {
-	s := t.steps[p.Step]
-	if p.err != nil {
-		return nil, s.blame(p.err)
-	}
-	s.winners[p.Phase] = make([]winner, len(p.Tasks))
-	if shown := &s.shown.progress; s.isExpansion() {
-		shown.State, shown.Expansion.Total = Expanding, s.spec.Splits
-	} else {
-		shown.State, shown.Phases[streaming.Map].Total, shown.Phases[streaming.Reduce].Total = Running, s.spec.Splits, s.spec.Reducers
-	}
-	for number, done := range p.reused {
-		if done == nil {
-			continue
+func (t *tasks) change(change fleet.Change) error {
+	if t.note(change) {
+		for _, a := range t.running {
+			if a.member.Agent == change.Agent {
+				a.step.report.Lost++
+			}
 		}
-		a := s.attempt(p.Phase, number, 0)
-		a.progress().Reused += a.units
-		p.Tasks[number].Done = true
-		if err := s.accept(a, done.Result, done.Stamp); err != nil {
-			return nil, err
+		if err := t.handle(schedule.AgentLost{Agent: change.Agent.ID}, nil); err != nil || t.committed {
+			return err
 		}
 	}
-	return t.scheduler.Handle(p.Prepared), nil
+	t.inviteArrived()
+	return t.deserted()
 }
 
-func (s *step) finish() {
-	took := time.Since(s.phaseBegan)
-	switch {
-	case s.isExpansion():
-		if s.shown.progress.State = Waiting; s.spec.Splits > 0 {
-			s.shown.report.Expand = took
-		}
-	case s.spec.Reducers > 0:
-		s.progress.State, s.report.Reduce = Done, took
-	default:
-		s.progress.State, s.report.Map = Done, took
+func (t *tasks) answer(a answer) error {
+	if t.admit(a) {
+		return t.enlist(a.from)
 	}
+	t.tellRefusals()
+	return t.deserted()
 }
 
-// hear takes in an attempt's news, and returns what is to be done about it.
-func (t *tasks) hear(ctx context.Context, n news) ([]schedule.Action, error) {
+// hear takes in an attempt's news.
+func (t *tasks) hear(n news) error {
 	a := n.from
-	if n.Status != "" {
-		a.progress().Status = n.Status
+	if t.running[a.id()] != a { // it has been killed
+		return nil
 	}
-	switch {
-	case n.err != nil:
-		return nil, a.step.blame(n.err)
-	case n.Result != nil:
-		if err := a.step.accept(a, n.Result, n.stamp); err != nil {
-			return nil, err
-		}
-		return t.scheduler.Handle(schedule.Succeeded{Attempt: a.id()}), nil
-	case n.Failure != nil:
-		a.advance(0)
-		return t.reject(ctx, n)
-	default:
+	if n.Status != "" && a.work.Phase != streaming.Expand {
+		a.step.progress.Phases[a.work.Phase].Status = n.Status
+	}
+	if len(n.Pieces) > 0 {
+		t.yield(a, n.Pieces)
+	}
+	if n.Result == nil && n.Failure == nil {
 		a.advance(max(a.share, min(n.Progress, 1)))
-		return nil, nil
+		return t.handle(schedule.Progressed{Attempt: a.id(), Share: a.share}, nil)
 	}
+
+	t.stop(a)
+	var err error
+	if n.Result != nil {
+		err = t.handle(schedule.Succeeded{Attempt: a.id(), Digest: n.Result.Digest}, &n)
+	} else {
+		err = t.reject(&n)
+	}
+	if err == nil && len(n.Bad) > 0 {
+		err = t.handle(schedule.Damaged{Copies: t.outputsOf(n.Bad, a.member)}, nil)
+	}
+	return err
 }
 
-func (t *tasks) reject(ctx context.Context, n news) ([]schedule.Action, error) {
-	a, s := n.from, n.from.step
-	failure := &TaskError{
-		Failure: n.Failure, Step: s.shown.spec.Name, Phase: a.work.Phase, Expanding: s.isExpansion(),
-		Host: t.agent.Host, Tries: a.work.Try + 1, Log: n.log,
-	}
-	actions := t.scheduler.Handle(schedule.Failed{Attempt: a.id(), Cause: n.Failure.Cause, Permanent: n.Failure.Permanent})
-	if len(actions) > 0 {
-		if abort, final := actions[0].(schedule.Abort); final {
-			failure.Reason = abort.Reason
-			t.keepFailure(ctx, a, n.Failure)
-			return nil, s.blame(failure)
+// handle gives the scheduler an event, and carries out what it decides. If the
+// event is an attempt's end, about is the news of it.
+func (t *tasks) handle(event schedule.Event, about *news) error {
+	return t.obeyAll(t.scheduler.Handle(time.Since(t.began), event), about)
+}
+
+func (t *tasks) obeyAll(actions []schedule.Action, about *news) error {
+	t.committed = t.committed || slices.Contains(actions, schedule.Action(schedule.Commit{}))
+	for _, action := range actions {
+		if err := t.obey(action, about); err != nil {
+			return err
 		}
 	}
-	s.shown.report.Retries++
-	t.observer.Retrying(failure)
-	// The next try may need the space. What cannot go now goes with the staging.
-	_ = t.Files.RemoveAll(ctx, a.work.OutputDir)
-	return actions, nil
+	return nil
+}
+
+// obey carries out an action. It never comes back to the scheduler with an event.
+func (t *tasks) obey(action schedule.Action, about *news) error {
+	switch action := action.(type) {
+	case schedule.Start:
+		t.start(action)
+	case schedule.Kill:
+		if a := t.running[action.Attempt]; a != nil {
+			t.stop(a)
+		}
+	case schedule.Accept:
+		a := about.from
+		result, stamp := t.keep(a, about.Result)
+		return t.accept(a, result, stamp, t.hostNamed(a.member.Host))
+	case schedule.Revoke:
+		t.revoke(action)
+	case schedule.Copy:
+		t.copy(action.Copy)
+	case schedule.SetAside:
+		t.setAside(action)
+	case schedule.Prepare:
+		t.prepare(t.steps[action.Step], action.Phase)
+	case schedule.Finish:
+		t.finish(t.steps[action.Step])
+	case schedule.Abort:
+		return t.abort(action, about)
+	}
+	return nil
+}
+
+func (t *tasks) start(order schedule.Start) {
+	s := t.steps[order.Attempt.Step]
+	a := s.attempt(order.Attempt)
+	a.member, a.twin, a.work.Failures = t.members[order.Agent], order.Twin, order.Failures
+	if a.twin {
+		s.report.Twins++
+	}
+	if s.replanned && !a.member.briefings[s.id.Number].planned.Load() {
+		a.plan = &proto.PlanStep{StepID: s.id, Step: s.spec, Places: t.grant(s.eachShippedPart)}
+	}
+	if a.work.Phase == streaming.Reduce {
+		a.shuffle = t.currentShuffle(s)
+	}
+	a.places = t.grant(a.eachInput)
+
+	ctx, kill := context.WithCancel(t.ctx)
+	a.stop = kill
+	if t.share != nil {
+		revoke := t.share.AllowWrite(s.staging.Dir(), a.work.OutputDir)
+		a.stop = func() { revoke(); kill() }
+	}
+	t.running[order.Attempt] = a
+	t.workers.Go(func() { t.follow(ctx, a, t.inbox) })
+}
+
+func (t *tasks) stop(a *attempt) {
+	a.stop()
+	a.advance(0)
+	delete(t.running, a.id())
+}
+
+// accept takes in a winner's result. One with no host was reused.
+func (t *tasks) accept(a *attempt, result *streaming.Result, stamp string, host *HostReport) error {
+	s := a.step
+	if err := s.accept(a, result, stamp, host); err != nil {
+		return err
+	}
+	for _, id := range s.winners[a.work.Phase][a.number].chunks {
+		t.makers[id] = a.id()
+	}
+	if a.work.Phase == streaming.Expand {
+		t.offerMaps(s)
+	}
+	return nil
+}
+
+func (t *tasks) finish(s *step) {
+	if s.finish(); t.committed {
+		return
+	}
+	for _, m := range t.members {
+		// What cannot go now goes with the job.
+		t.workers.Go(func() {
+			_, _ = rpc.Call[proto.Done](t.ctx, m.Client, proto.CallCloseStep, proto.CloseStep{StepID: s.id})
+		})
+	}
 }
 
 func (r *run) progress() Progress {
-	progress := Progress{Steps: make([]StepProgress, len(r.named))}
-	for number, s := range r.named {
-		progress.Steps[number] = s.progress
+	progress := Progress{Steps: make([]StepProgress, len(r.steps))}
+	for number, s := range r.steps {
+		progress.Steps[number] = s.currentProgress()
 	}
 	return progress
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	tracedHead = 5
+	TracedHead = 5
 	shownBytes = 300
 )
 
@@ -41,7 +41,7 @@ func (t *tracer) WriteBatch(batch *frame.Batch) error {
 	for i := range lines.Ends {
 		sum := sha256.Sum256(lines.Frame(i))
 		t.trace.Digest += binary.LittleEndian.Uint64(sum[:])
-		if t.trace.Records++; len(t.trace.Head) < tracedHead {
+		if t.trace.Records++; len(t.trace.Head) < TracedHead {
 			t.trace.Head = append(t.trace.Head, shorten(lines.Frame(i)))
 		}
 	}

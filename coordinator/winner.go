@@ -1,0 +1,133 @@
+package coordinator
+
+import (
+	"errors"
+
+	"gomr/coordinator/kept"
+	"gomr/coordinator/schedule"
+	"gomr/dfs/chunk"
+	"gomr/streaming"
+	"gomr/streaming/shuffle"
+)
+
+// winner is what is needed of a task's result until the job ends.
+type winner struct {
+	id schedule.Attempt
+	// chunks are all that it has left, and sorted is the one for reducers.
+	chunks       []chunk.ID
+	sorted       chunk.ID
+	samples      shuffle.Samples
+	parts, files []streaming.OutputFile
+	traces       [3]streaming.Trace
+	heavyKeys    []streaming.KeyCount
+	// stamp is new whenever the task really ran, in a job that keeps its work.
+	stamp string
+
+	// The rest is what revoke undoes. A winner with no host was reused.
+	host      *HostReport
+	counts    []count
+	good, bad int64
+}
+
+// accept makes an attempt its task's winner.
+func (s *step) accept(a *attempt, result *streaming.Result, stamp string, host *HostReport) error {
+	counters := result.Counters[streaming.FrameworkGroup]
+	w := &winner{
+		id: a.id(), chunks: kept.ChunksOf(result), sorted: result.Chunk, samples: result.Samples, parts: result.Parts, files: result.Files,
+		traces: result.Traces, heavyKeys: result.HeavyKeys, stamp: stamp, host: host,
+	}
+	s.winners[a.work.Phase][a.number] = w
+	s.tally.warn(result.Warnings)
+	switch a.work.Phase {
+	case streaming.Expand:
+		e := s.expansions[a.number]
+		if len(result.Pieces) < len(e.pieces) {
+			return s.blame(errors.New(e.file.Pieces[0].Shown() + " was shorter when it was decompressed again"))
+		}
+		e.pieces, e.complete = result.Pieces, true
+		return nil
+	case streaming.Map:
+		s.shuffleStale = true
+	case streaming.Reduce:
+		s.report.Partitions[a.number] = counters[streaming.ReduceInputRecords]
+	}
+	w.counts, w.good, w.bad = s.tally.add(result.Counters), counters[streaming.MapInputRecords], counters[streaming.BadRecordsSkipped]
+	s.credit(a, w, 1)
+	return s.checkBadRecords()
+}
+
+// revoke takes a task's winner away, and returns the attempt that it was.
+func (s *step) revoke(task schedule.Task) *attempt {
+	w := s.winners[task.Phase][task.Number]
+	s.winners[task.Phase][task.Number] = nil
+	a := s.attempt(w.id)
+	if s.report.Lost++; task.Phase != streaming.Expand {
+		s.tally.remove(w.counts)
+		s.credit(a, w, -1)
+	}
+	return a
+}
+
+// credit adds a map's or a reduce's winner to the step's figures, or with -1 takes it out.
+func (s *step) credit(a *attempt, w *winner, sign int) {
+	progress := &s.progress.Phases[a.work.Phase]
+	progress.Done += sign * a.units
+	if w.host == nil {
+		progress.Reused += sign * a.units
+	} else {
+		w.host.Tasks += sign
+	}
+	s.meters[a.work.Phase].done += float64(sign) * a.weight
+	s.goodRecords += int64(sign) * w.good
+	s.badRecords += int64(sign) * w.bad
+}
+
+func (s *step) checkBadRecords() error {
+	// Where none may be set aside, the counter can only be a program's own.
+	limit := int64(s.spec.SkipBadRecords)
+	if limit == 0 {
+		return nil
+	}
+	if s.badRecords > limit {
+		return s.blame(&BadRecordsError{Step: s.spec.Name, Found: s.badRecords, Limit: limit})
+	}
+	if s.badRecords > 0 && s.goodRecords == 0 && len(s.unreleased) == 0 && s.progress.Phases[streaming.Map].Done == s.splits {
+		return s.blame(errors.New("every record fails the mapper, so none was set aside; without skip_bad_records the job shows why"))
+	}
+	return nil
+}
+
+// eachWinner gives a finished step's winners in order of task, the maps first.
+func (s *step) eachWinner(yield func(*winner) bool) {
+	for _, phase := range []streaming.Phase{streaming.Map, streaming.Reduce} {
+		for _, w := range s.winners[phase] {
+			if !yield(w) {
+				return
+			}
+		}
+	}
+}
+
+// parts returns a finished step's output, in order.
+func (s *step) parts() (parts []streaming.OutputFile) {
+	for w := range s.eachWinner {
+		parts = append(parts, w.parts...)
+	}
+	return parts
+}
+
+// sumUp completes the report of a step that has finished.
+func (s *step) sumUp() {
+	for w := range s.eachWinner {
+		s.report.OutputFiles += len(w.parts) + len(w.files)
+		s.tally.weigh(w.heavyKeys)
+		for role, trace := range w.traces {
+			total := &s.report.Traces[role]
+			total.Records += trace.Records
+			total.Digest += trace.Digest
+			total.Head = append(total.Head, trace.Head[:min(len(trace.Head), streaming.TracedHead-len(total.Head))]...)
+		}
+	}
+	s.report.Splits, s.report.MapTasks = s.splits, len(s.maps)
+	s.tally.fill(&s.report)
+}
