@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 
 	"gomr/conf"
 	"gomr/streaming/frame"
@@ -98,19 +96,4 @@ func Check(step *Step, dirs Dirs, environ []string) *Failure {
 		}
 	}
 	return cmp.Or(check(Combiner, &step.Combine), check(Reducer, &step.Reduce))
-}
-
-// Programs returns the absolute paths of the programs and interpreters that a
-// stage resolves to and that are not shipped. It takes the step's own folder
-// for the task's, which holds the same scripts.
-func Programs(step *Step, stage *conf.Stage, environ []string) []string {
-	if stage.Kind != conf.Command {
-		return nil
-	}
-	command := step.command(stage, Dirs{Work: step.Dir}, environ, nil)
-	return slices.DeleteFunc(command.Resolved(), func(path string) bool {
-		return slices.ContainsFunc(step.Files, func(file conf.File) bool {
-			return file.Path != "" && strings.HasPrefix(path+"/", file.Path+"/")
-		})
-	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"gomr/conf"
 	"gomr/streaming/frame"
+	"gomr/streaming/input"
 )
 
 // replay runs one split or partition of an attempt again and again, on subsets
@@ -41,9 +42,10 @@ func newReplay(ctx context.Context, step *Step, attempt Attempt, index int, host
 
 type unobserved struct{}
 
-func (unobserved) Progress(float64) {}
-func (unobserved) Status(string)    {}
-func (unobserved) Stderr([]byte)    {}
+func (unobserved) Progress(float64)  {}
+func (unobserved) Status(string)     {}
+func (unobserved) Stderr([]byte)     {}
+func (unobserved) Piece(input.Piece) {}
 
 func (r *replay) task(records subset) *task {
 	t := newTask(r.ctx, &r.step, r.attempt, r.host, unobserved{})

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"gomr/dfs/chunk"
 	"gomr/dfs/scratch"
 	"gomr/streaming"
 	"gomr/streaming/input"
@@ -42,7 +43,8 @@ func (f *Folder) Fail(task Task, failure *streaming.Failure) error {
 	return os.WriteFile(f.path(failureName), data, 0o600)
 }
 
-// awayFromStaging returns a copy of task that reads the kept copies of earlier steps' parts.
+// awayFromStaging returns a copy of task that reads the kept copies of earlier steps' parts,
+// and no copy of an expanded piece that the folder lacks.
 func (f *Folder) awayFromStaging(task Task) (_ Task, err error) {
 	step := *task.Step
 	task.Step, step.Files = &step, slices.Clone(step.Files)
@@ -70,6 +72,10 @@ func (f *Folder) awayFromStaging(task Task) (_ Task, err error) {
 }
 
 func (f *Folder) movePiece(piece *input.Piece) error {
+	// Without its copy, a piece is decompressed anew.
+	if id, copied := chunk.IDOf(piece.Copy); copied && f.chunks.Verify(id) != nil {
+		piece.Copy = ""
+	}
 	path, err := f.lastingPath(piece.Path)
 	if err != nil || path == piece.Path {
 		return err
@@ -97,19 +103,19 @@ type Failed struct {
 	// ChunkDir is the job's chunk store. DebugDir is a folder that lasts as long as that.
 	ChunkDir, DebugDir string
 
-	dir *scratch.Folder
+	dir *scratch.Kept
 }
 
 // OpenFailed returns what a job kept under parent, which is locked until Close.
 func OpenFailed(parent, jobID string) (*Failed, error) {
-	for _, path := range scratch.List(parent, folderPrefix) {
+	for _, path := range scratch.AnyFamily.List(parent) {
 		if !slices.Contains(runsOf(path), jobID) {
 			continue
 		}
 		if !isLatestRun(path, jobID) {
 			return nil, ErrResumed
 		}
-		dir := awaitClaim(path)
+		dir := scratch.ClaimKept(path, claimTime)
 		if dir == nil {
 			return nil, ErrInUse
 		}
@@ -127,7 +133,7 @@ func isLatestRun(dir, jobID string) bool {
 	return len(runs) > 0 && runs[len(runs)-1] == jobID
 }
 
-func readFailed(dir *scratch.Folder, jobID string) (*Failed, error) {
+func readFailed(dir *scratch.Kept, jobID string) (*Failed, error) {
 	if !isLatestRun(dir.Path, jobID) { // it was resumed while the lock was awaited
 		return nil, ErrResumed
 	}
@@ -138,7 +144,7 @@ func readFailed(dir *scratch.Folder, jobID string) (*Failed, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	failed := &Failed{ChunkDir: filepath.Join(dir.Path, chunksName), DebugDir: filepath.Join(dir.Path, debugName), dir: dir}
+	failed := &Failed{ChunkDir: dir.ChunkDir(), DebugDir: filepath.Join(dir.Path, debugName), dir: dir}
 	readFrames(data, func(read failedAttempt) { failed.Task, failed.Failure = read.Task, read.Failure })
 	if failed.Step == nil {
 		return nil, fmt.Errorf("%s is damaged, or from another version of gomr; run the job again", path)
@@ -147,7 +153,4 @@ func readFailed(dir *scratch.Folder, jobID string) (*Failed, error) {
 }
 
 // Close releases the folder, which can still be resumed.
-func (f *Failed) Close() error {
-	noteSize(f.dir.Path)
-	return f.dir.Release()
-}
+func (f *Failed) Close() error { return f.dir.Release() }

@@ -1,44 +1,21 @@
 package kept
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"gomr/conf"
 	"gomr/dfs/chunk"
 	"gomr/streaming"
+	"gomr/streaming/footprint"
 	"gomr/streaming/input"
 )
 
-// digest is the start of a SHA-256.
-type digest [16]byte
-
-// digestOf hashes plain data with all of its exported fields, as a message to an agent holds them.
-func digestOf(values ...any) digest {
-	data, err := msgpack.Marshal(values)
-	if err != nil {
-		panic(fmt.Sprintf("a fingerprint holds what is not plain data: %v", err))
-	}
-	sum := sha256.Sum256(data)
-	return digest(sum[:])
-}
-
-// part is one thing that a task's result depends on.
-type part struct {
-	// Name is what users know it as.
-	Name string
-	Sum  digest
-}
-
 // recipe is the parts that all tasks of a stage share: files, programs and variables.
 type recipe struct {
-	ID    digest
-	Parts []part
+	ID    footprint.Digest
+	Parts []footprint.Part
 }
 
 // fingerprint stands for all that a task's result depends on. Each part is the
@@ -46,7 +23,7 @@ type recipe struct {
 // so a field that is added to one of them counts until it is blanked here.
 type fingerprint struct {
 	recipe recipe
-	parts  []part
+	parts  []footprint.Part
 }
 
 // The names of the parts that every task has.
@@ -78,7 +55,7 @@ func (now fingerprint) changeSince(then fingerprint) string {
 	return splitsPart + " changed"
 }
 
-func changeOfRecipe(now, then []part) string {
+func changeOfRecipe(now, then []footprint.Part) string {
 	is, was := sumsByName(now), sumsByName(then)
 	for _, p := range now {
 		if sum, known := was[p.Name]; !known {
@@ -95,31 +72,37 @@ func changeOfRecipe(now, then []part) string {
 	return "the step's files changed"
 }
 
-func sumsByName(parts []part) map[string]digest {
-	sums := make(map[string]digest, len(parts))
+func sumsByName(parts []footprint.Part) map[string]footprint.Digest {
+	sums := make(map[string]footprint.Digest, len(parts))
 	for _, p := range parts {
 		sums[p.Name] = p.Sum
 	}
 	return sums
 }
 
-func (f *Folder) fingerprint(task Task) fingerprint {
+// partsOf returns the parts of a task's fingerprint that are the same on every host.
+func (f *Folder) partsOf(task Task) []footprint.Part {
 	step := bearingOn(task)
-	var parts []part
-	add := func(name string, values ...any) { parts = append(parts, part{name, digestOf(values...)}) }
+	var parts []footprint.Part
+	add := func(name string, values ...any) {
+		parts = append(parts, footprint.Part{Name: name, Sum: footprint.DigestOf(values...)})
+	}
 
 	// The settings cover these too. They are here to be named.
-	if task.Attempt.Phase == streaming.Map {
+	switch task.Attempt.Phase {
+	case streaming.Map:
 		add("the map command", step.Sources[task.Attempt.Source].Map)
 		add("the combine command", step.Combine)
 		add("the number of reducers", step.Reducers)
-	} else {
+	case streaming.Reduce:
 		add("the reduce command", step.Reduce)
+	case streaming.Expand:
+		add("the kind of records", step.Sources)
 	}
 
 	var stepFiles []any
 	for _, file := range task.Step.Files {
-		if file.Step != "" && runsCommand(stagesOf(&task.Step.Step, task.key().Stage)) {
+		if file.Step != "" && task.runsCommand() {
 			for _, path := range file.Parts {
 				identity, _ := f.identify(path)
 				stepFiles = append(stepFiles, identity)
@@ -130,15 +113,15 @@ func (f *Folder) fingerprint(task Task) fingerprint {
 	}
 
 	attempt := task.Attempt
-	attempt.Try, attempt.OutputDir = 0, ""
+	attempt.Try, attempt.Failures, attempt.OutputDir = 0, 0, ""
 	attempt.Splits = slices.Clone(attempt.Splits)
-	var identities []digest
+	var identities []footprint.Digest
 	for i := range attempt.Splits {
 		pieces := slices.Clone(attempt.Splits[i].Pieces)
 		for j := range pieces {
 			identity, name := f.identifyPiece(&pieces[j], step.Dir)
 			if identities = append(identities, identity); name != "" {
-				parts = append(parts, part{name, identity})
+				parts = append(parts, footprint.Part{Name: name, Sum: identity})
 			}
 		}
 		attempt.Splits[i].Pieces = pieces
@@ -147,13 +130,18 @@ func (f *Folder) fingerprint(task Task) fingerprint {
 	add(producerPart, task.Producers, stepFiles)
 	add(shufflePart, task.Shuffled)
 	add(splitsPart, attempt, identities)
-	return fingerprint{recipe: f.toolkitOf(task).recipe, parts: parts}
+	return parts
 }
 
 // identifyPiece returns the identity of a piece's file, and its name if it is
-// the user's. It blanks what differs between runs for a file of gomr's own.
-func (f *Folder) identifyPiece(piece *input.Piece, dir string) (identity digest, name string) {
+// the user's. It blanks what differs between runs: the piece's copy, and
+// the path and time of a file of gomr's own.
+func (f *Folder) identifyPiece(piece *input.Piece, dir string) (identity footprint.Digest, name string) {
 	identity, own := f.identify(piece.Path)
+	if piece.Expanded {
+		// Its bytes were read when the file was expanded, whatever has become of the file since.
+		identity, piece.Copy = f.firstIdentity(piece.Path, identity), ""
+	}
 	if !own {
 		if relative, err := filepath.Rel(dir, piece.Path); err == nil && filepath.IsLocal(relative) {
 			return identity, relative
@@ -167,10 +155,20 @@ func (f *Folder) identifyPiece(piece *input.Piece, dir string) (identity digest,
 	return identity, name
 }
 
+// firstIdentity returns the first identity that it was given for a file that is expanded.
+func (f *Folder) firstIdentity(path string, identity footprint.Digest) footprint.Digest {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if _, known := f.expanded[path]; !known {
+		f.expanded[path] = identity
+	}
+	return f.expanded[path]
+}
+
 // identify returns what stands for a file's bytes, and whether gomr made the file.
-func (f *Folder) identify(path string) (identity digest, own bool) {
+func (f *Folder) identify(path string) (identity footprint.Digest, own bool) {
 	if _, isChunk := chunk.IDOf(path); isChunk {
-		return digestOf(path), true // a chunk never changes, and keeps its id when it is reused
+		return footprint.DigestOf(path), true // a chunk never changes, and keeps its id when it is reused
 	}
 	f.mutex.Lock()
 	part, staged := f.staged[path]
@@ -178,16 +176,21 @@ func (f *Folder) identify(path string) (identity digest, own bool) {
 	f.mutex.Unlock()
 	switch {
 	case staged:
-		return digestOf(part.task.Stamp, part.index), true
+		return footprint.DigestOf(part.task.Stamp, part.index), true
 	case path == f.path(stdinName):
 		return stdin, true
 	default:
-		return digestOf(stateOf(path)), false
+		return footprint.DigestOf(footprint.StateOf(path)), false
 	}
 }
 
 // bearingOn returns a copy of a task's step without what cannot change the task's bytes.
 func bearingOn(task Task) streaming.Step {
+	if task.Attempt.Phase == streaming.Expand {
+		in := task.Step.Sources[task.Attempt.Source].Input
+		in.Patterns = nil
+		return streaming.Step{Step: conf.Step{Sources: []conf.Source{{Input: in}}, Dir: task.Step.Dir, RecordLimit: task.Step.RecordLimit}}
+	}
 	step := *task.Step
 	step.JobID, step.Timeout = "", 0
 	step.Shuffle.BufferSize, step.Shuffle.FanIn = 0, 0
@@ -221,6 +224,6 @@ func bearingOn(task Task) streaming.Step {
 }
 
 func withoutLimits(stage conf.Stage) conf.Stage {
-	stage.Attempts, stage.Memory, stage.CPUs = 0, 0, 0
+	stage.Attempts, stage.Memory, stage.CPUs, stage.Speculate = 0, 0, 0, false
 	return stage
 }

@@ -5,12 +5,11 @@
 //	gomr-kept-IDENTITY-N/
 //	  runs      the id of each run that has used the folder, a line each
 //	  ledger    the finished tasks, each with its fingerprint
-//	  chunks/   the job's chunk store
+//	  chunks/   the job's chunk store; of a run on other hosts, only what its failed attempt read
 //	  files/    the finished tasks' output files
 //	  stdin     the latest run's standard input
 //	  failure   the attempt that ended the latest run
 //	  debug/    where that attempt is replayed
-//	  size      the folder's bytes, while no run is using it
 //
 // The ledger and the failure are the magic, which ends in the layout's version,
 // and then frames: four bytes of length, a CRC-32C of those and the message, and
@@ -19,13 +18,10 @@
 package kept
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,19 +29,16 @@ import (
 	"gomr/conf"
 	"gomr/dfs/chunk"
 	"gomr/dfs/scratch"
+	"gomr/streaming/footprint"
 )
 
 const (
-	folderPrefix = "gomr-kept-"
-
 	runsName    = "runs"
 	ledgerName  = "ledger"
-	chunksName  = "chunks"
 	filesName   = "files"
 	stdinName   = "stdin"
 	failureName = "failure"
 	debugName   = "debug"
-	sizeName    = "size"
 
 	// claimTime is how long a folder that is wanted is waited for. A sweep may be
 	// measuring it, or a run whose guard was killed may still be closing it.
@@ -54,26 +47,28 @@ const (
 
 // Folder is what one run of a job keeps. It is safe for concurrent use.
 type Folder struct {
-	dir     *scratch.Folder
-	prefix  string // of the folders of the same job
+	dir     *scratch.Kept
+	family  scratch.Family // the folders of the same job
 	started time.Time
 	resumed bool
 	chunks  *chunk.Store
 	ledger  *ledger
 	// toolkits were taken before anything was shipped.
-	toolkits map[stageKey]*toolkit
+	toolkits *toolkits
 
 	mutex sync.Mutex
 	// finished and recipes are what the ledger says.
 	finished map[taskKey]*finishedTask
-	recipes  map[digest][]part
-	// begun holds the fingerprints that Reuse took.
-	begun map[taskKey]fingerprint
+	recipes  map[footprint.Digest][]footprint.Part
+	// begun holds the parts of the fingerprints that Reuse took.
+	begun map[taskKey][]footprint.Part
+	// expanded holds the identity of each file from before its expansion began, by path.
+	expanded map[string]footprint.Digest
 	// staged knows this run's winning parts by their paths in the staging.
 	staged map[string]stagedPart
 	// uncopied are the tasks with files that could not be linked.
 	uncopied []*finishedTask
-	stdin    digest
+	stdin    footprint.Digest
 	// replayable says that the folder holds a failure which is worth keeping it for.
 	replayable bool
 }
@@ -83,22 +78,22 @@ type Folder struct {
 // state of the job's files and programs, so call it before any are shipped. Own are
 // further folders that gomr writes to, whose content is no part of that state.
 func Open(parent, jobID string, job *conf.Job, resume bool, own ...string) (*Folder, error) {
-	identity := sha256.Sum256([]byte(job.Identity))
 	f := &Folder{
-		prefix:   folderPrefix + hex.EncodeToString(identity[:8]) + "-",
+		family:   scratch.FamilyOf(job.Identity),
 		started:  time.Now(),
 		finished: map[taskKey]*finishedTask{},
-		recipes:  map[digest][]part{},
-		begun:    map[taskKey]fingerprint{},
+		recipes:  map[footprint.Digest][]footprint.Part{},
+		begun:    map[taskKey][]footprint.Part{},
+		expanded: map[string]footprint.Digest{},
 		staged:   map[string]stagedPart{},
 	}
 	if resume {
-		f.dir = claimLatest(parent, f.prefix)
+		f.dir = f.family.ClaimLatest(parent, claimTime)
 		f.resumed = f.dir != nil
 	}
 	var err error
 	if !f.resumed {
-		f.dir, err = scratch.CreateNamed(parent, f.prefix)
+		f.dir, err = f.family.Create(parent)
 	}
 	if err != nil {
 		return nil, err
@@ -110,37 +105,16 @@ func Open(parent, jobID string, job *conf.Job, resume bool, own ...string) (*Fol
 	return f, nil
 }
 
-func claimLatest(parent, prefix string) *scratch.Folder {
-	for i, found := range listByUse(parent, prefix) {
-		claim := scratch.Claim
-		if i == 0 {
-			claim = awaitClaim
-		}
-		if dir := claim(found.path); dir != nil {
-			return dir
-		}
-	}
-	return nil
-}
-
-func awaitClaim(path string) *scratch.Folder {
-	for deadline := time.Now().Add(claimTime); ; time.Sleep(10 * time.Millisecond) {
-		if dir := scratch.Claim(path); dir != nil || time.Now().After(deadline) {
-			return dir
-		}
-	}
-}
-
 func (f *Folder) begin(jobID string) (err error) {
 	if f.resumed {
 		// These go before the run is listed, which would make the failure pass for its own.
-		for _, name := range []string{failureName, debugName, sizeName, stdinName} {
+		for _, name := range []string{failureName, debugName, stdinName} {
 			if err := scratch.RemoveAll(f.path(name)); err != nil {
 				return err
 			}
 		}
 	}
-	if err := addRun(f.dir.Path, jobID); err != nil {
+	if err := errors.Join(addRun(f.dir.Path, jobID), f.dir.Touch()); err != nil {
 		return err
 	}
 	// Only the agent's view of the store reads or writes enough to matter to the page cache.
@@ -223,7 +197,16 @@ func (f *Folder) path(name string) string { return filepath.Join(f.dir.Path, nam
 func (f *Folder) Resumed() bool { return f.resumed }
 
 // ChunkDir returns the folder of the job's chunk store.
-func (f *Folder) ChunkDir() string { return f.path(chunksName) }
+func (f *Folder) ChunkDir() string { return f.dir.ChunkDir() }
+
+// Chunks returns the job's chunk store. Before [Folder.Fail], copy into it what an attempt on another host read.
+func (f *Folder) Chunks() *chunk.Store { return f.chunks }
+
+// Name returns what hosts keep the job's chunks under. It is the same in every run that uses the folder.
+func (f *Folder) Name() string { return filepath.Base(f.dir.Path) }
+
+// Sweep is [scratch.SweepKept], which takes these folders too.
+func Sweep(parent string, now time.Time) { scratch.SweepKept(parent, now) }
 
 // Close ends the run's use of the folder. Call it when no other call is under
 // way, and before the staging is removed. Success removes the folder and, if
@@ -233,10 +216,8 @@ func (f *Folder) Close(succeeded bool) error {
 		return errors.Join(f.copyUncopied(), f.release())
 	}
 	err := errors.Join(f.ledger.close(), f.dir.Remove())
-	for _, found := range listByUse(filepath.Dir(f.dir.Path), f.prefix) {
-		if len(f.finished) > 0 && found.used.Before(f.started) {
-			found.remove()
-		}
+	if len(f.finished) > 0 {
+		f.family.RemoveOlder(filepath.Dir(f.dir.Path), f.started)
 	}
 	return err
 }
@@ -248,46 +229,5 @@ func (f *Folder) release() error {
 	if f.ledger != nil {
 		err = f.ledger.close()
 	}
-	if !f.resumed && !f.replayable && len(f.finished) == 0 {
-		return errors.Join(err, f.dir.Remove())
-	}
-	return errors.Join(err, putAway(f.dir))
-}
-
-// found is a kept folder, which may be in use.
-type found struct {
-	path string
-	used time.Time
-}
-
-// listByUse returns the folders under parent that have a prefix, the latest used first.
-func listByUse(parent, prefix string) []found {
-	var all []found
-	for _, path := range scratch.List(parent, prefix) {
-		all = append(all, found{path, lastUse(path)})
-	}
-	slices.SortFunc(all, func(a, b found) int { return b.used.Compare(a.used) })
-	return all
-}
-
-// lastUse returns when a run last began, ended or finished a task in a folder.
-func lastUse(dir string) (used time.Time) {
-	for _, name := range []string{runsName, ledgerName} {
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.ModTime().After(used) {
-			used = info.ModTime()
-		}
-	}
-	return used
-}
-
-// remove removes the folder unless it is in use, or has been since it was found.
-func (f found) remove() {
-	dir := scratch.Claim(f.path)
-	switch {
-	case dir == nil:
-	case lastUse(f.path).After(f.used):
-		_ = dir.Release()
-	default:
-		_ = dir.Remove() // what stays is left to a sweep
-	}
+	return errors.Join(err, f.dir.Close(!f.resumed && !f.replayable && len(f.finished) == 0))
 }

@@ -12,10 +12,11 @@ import (
 
 	"gomr/dfs/chunk"
 	"gomr/streaming"
+	"gomr/streaming/footprint"
 )
 
 const (
-	magic      = "gomrkept\x01"
+	magic      = "gomrkept\x02"
 	headerSize = 8
 )
 
@@ -31,9 +32,11 @@ type entry struct {
 type finishedTask struct {
 	Key   taskKey
 	Stamp string
+	// Host is where it ran, or "" for this machine.
+	Host string
 	// Recipe and Parts are the task's fingerprint.
-	Recipe digest
-	Parts  []part
+	Recipe footprint.Digest
+	Parts  []footprint.Part
 	// Spoiled, unless empty, says why the task is never to be reused.
 	Spoiled string
 	// Result is in msgpack, so that each who asks gets a copy of their own.
@@ -50,7 +53,7 @@ type copied struct {
 	Files []keptFile
 }
 
-// stageKey names what a step's tasks run: the maps of one source, or the reducers.
+// stageKey names what a step's tasks run: the maps or the expansions of one source, or the reducers.
 type stageKey struct {
 	Step   string
 	Phase  streaming.Phase

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 
 	"gomr/dfs/chunk"
 	"gomr/streaming"
+	"gomr/streaming/footprint"
 )
 
 // Task is a task with all that decides its result.
@@ -20,6 +22,14 @@ type Task struct {
 	Shuffled streaming.Shuffled
 	// Producers are the Stamps of the winners whose parts it reads, as input or as files.
 	Producers []string
+	// Host is where the attempt ran, or "" for this machine. Programs is the
+	// state of the step's programs on that host, from before it ran.
+	Host     string
+	Programs streaming.ProgramsState
+}
+
+func (t Task) runsCommand() bool {
+	return len(streaming.Commands(&t.Step.Step, t.Attempt.Phase, t.Attempt.Source)) > 0
 }
 
 func (t Task) key() taskKey {
@@ -38,15 +48,29 @@ const (
 	outputLost  = "what was kept is missing or damaged"
 )
 
+// Hosts are the other machines that a job runs on.
+type Hosts interface {
+	// Programs returns the state of a step's programs on a host, if that has joined.
+	Programs(host, step string) (streaming.ProgramsState, bool)
+	// Verify reports whether some one agent has all of the chunks, intact.
+	Verify(ctx context.Context, ids []chunk.ID) bool
+}
+
 // Reuse returns what an earlier run made of the same task, with its chunks
 // verified and its files back under the attempt's OutputDir. Otherwise it says
-// why not, in the same words for the same reason.
+// why not, in the same words for the same reason. Hosts is nil if the job runs
+// on this machine. The task's own Host and Programs do not matter.
 //
 // Call it for every task before its first attempt: it takes the fingerprint.
-func (f *Folder) Reuse(ctx context.Context, task Task) (done *Done, whyNot string) {
-	now := f.fingerprint(task)
+func (f *Folder) Reuse(ctx context.Context, task Task, hosts Hosts) (done *Done, whyNot string) {
+	if task.Attempt.Phase == streaming.Expand {
+		path := task.Attempt.Splits[0].Pieces[0].Path
+		identity, _ := f.identify(path)
+		f.firstIdentity(path, identity)
+	}
+	parts := f.partsOf(task)
 	f.mutex.Lock()
-	f.begun[task.key()] = now
+	f.begun[task.key()] = parts
 	last := f.finished[task.key()]
 	var then fingerprint
 	if last != nil {
@@ -57,10 +81,11 @@ func (f *Folder) Reuse(ctx context.Context, task Task) (done *Done, whyNot strin
 	if last == nil {
 		return nil, notFinished
 	}
-	if unknown := f.toolkitOf(task).unknown; unknown != "" {
-		return nil, unknown
+	tools, whyNot := f.toolkitNow(task, last.Host, hosts)
+	if whyNot != "" {
+		return nil, whyNot
 	}
-	if change := now.changeSince(then); change != "" {
+	if change := (fingerprint{tools.recipe, parts}).changeSince(then); change != "" {
 		return nil, change
 	}
 	if last.Spoiled != "" {
@@ -74,18 +99,41 @@ func (f *Folder) Reuse(ctx context.Context, task Task) (done *Done, whyNot strin
 	if result.Counters[streaming.FrameworkGroup][streaming.BadRecordsSkipped] > int64(task.Step.SkipBadRecords) {
 		return nil, "it set aside more records than skip_bad_records now allows"
 	}
-	for _, id := range last.Chunks {
-		if ctx.Err() != nil || f.chunks.Verify(id) != nil {
-			return nil, outputLost
-		}
-	}
-	if f.restore(ctx, last, &result, task.Attempt.OutputDir) != nil {
+	if !f.verify(ctx, last.Chunks, hosts) || f.restore(ctx, last, &result, task.Attempt.OutputDir) != nil {
 		return nil, outputLost
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.noteStaged(last, &result)
 	return &Done{Result: &result, Stamp: last.Stamp}, ""
+}
+
+// toolkitNow returns what a task would now work with on the host where it once
+// ran, or else why that cannot be known. No host's programs stand in for another's.
+func (f *Folder) toolkitNow(task Task, host string, hosts Hosts) (_ *toolkit, whyNot string) {
+	task.Host = host
+	switch {
+	case !task.runsCommand(), host == "" && hosts == nil:
+	case host == "":
+		return nil, "it ran on this machine, and not on a host"
+	case hosts == nil:
+		return nil, "it ran on " + host + ", and not on this machine"
+	default:
+		var joined bool
+		if task.Programs, joined = hosts.Programs(host, task.Step.Name); !joined {
+			return nil, "it ran on " + host + ", which has not joined"
+		}
+	}
+	tools := f.toolkits.of(task)
+	return tools, tools.unknown
+}
+
+// verify reports whether chunks are intact where this run would look for them.
+func (f *Folder) verify(ctx context.Context, ids []chunk.ID, hosts Hosts) bool {
+	if hosts != nil && len(ids) > 0 {
+		return hosts.Verify(ctx, ids)
+	}
+	return !slices.ContainsFunc(ids, func(id chunk.ID) bool { return ctx.Err() != nil || f.chunks.Verify(id) != nil })
 }
 
 // Keep notes a task's winning attempt. It returns a Done even with an error,
@@ -99,9 +147,10 @@ func (f *Folder) Keep(task Task, result *streaming.Result) (*Done, error) {
 	if !begun {
 		return done, fmt.Errorf("%s %d has no fingerprint from before it ran", task.Attempt.Phase, task.Attempt.Index)
 	}
+	tools := f.toolkits.of(task)
 	next := &finishedTask{
-		Key: task.key(), Stamp: done.Stamp, Recipe: before.recipe.ID, Parts: before.parts,
-		Spoiled: f.changeWhileRunning(task, before), Chunks: chunksOf(result),
+		Key: task.key(), Stamp: done.Stamp, Host: task.Host, Recipe: tools.recipe.ID, Parts: before,
+		Spoiled: f.changeWhileRunning(task, tools, before), Chunks: ChunksOf(result),
 	}
 	var err error
 	if next.Result, err = msgpack.Marshal(result); err != nil {
@@ -115,7 +164,7 @@ func (f *Folder) Keep(task Task, result *streaming.Result) (*Done, error) {
 	defer f.mutex.Unlock()
 	e := entry{Task: next}
 	if _, known := f.recipes[next.Recipe]; !known {
-		e.Recipe = &before.recipe
+		e.Recipe = &tools.recipe
 	}
 	f.noteStaged(next, result)
 	if err := f.ledger.add(e); err != nil {
@@ -123,6 +172,7 @@ func (f *Folder) Keep(task Task, result *streaming.Result) (*Done, error) {
 	}
 	last := f.finished[next.Key]
 	f.learn(e)
+	_ = f.dir.Touch() // or else it seems a little older after a kill
 	if next.lacksFiles() {
 		f.uncopied = append(f.uncopied, next)
 	}
@@ -137,10 +187,10 @@ func (f *Folder) Keep(task Task, result *streaming.Result) (*Done, error) {
 }
 
 // changeWhileRunning says what may have differed from a task's fingerprint when it ran.
-func (f *Folder) changeWhileRunning(task Task, before fingerprint) string {
-	change := f.fingerprint(task).changeSince(before)
+func (f *Folder) changeWhileRunning(task Task, tools *toolkit, before []footprint.Part) string {
+	change := fingerprint{parts: f.partsOf(task)}.changeSince(fingerprint{parts: before})
 	if change == "" {
-		change = f.toolkitOf(task).changeSinceOpen()
+		change = tools.changeSinceOpen()
 	}
 	if change == "" {
 		return ""
@@ -148,13 +198,19 @@ func (f *Folder) changeWhileRunning(task Task, before fingerprint) string {
 	return change + " during the last run"
 }
 
-func chunksOf(result *streaming.Result) []chunk.ID {
+// ChunksOf lists the chunks that an attempt has left: its sorted output, its parts and its pieces.
+func ChunksOf(result *streaming.Result) []chunk.ID {
 	var ids []chunk.ID
 	if result.Chunk != "" {
 		ids = append(ids, result.Chunk)
 	}
 	for _, part := range result.Parts {
 		if id, isChunk := chunk.IDOf(part.Path); isChunk {
+			ids = append(ids, id)
+		}
+	}
+	for _, piece := range result.Pieces {
+		if id, isChunk := chunk.IDOf(piece.Copy); isChunk {
 			ids = append(ids, id)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 
+	"gomr/streaming/footprint"
 	"gomr/streaming/input"
 )
 
@@ -37,6 +38,6 @@ func (f *Folder) SpoolStdin(ctx context.Context, r io.Reader) (input.File, error
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.stdin = digest(hash.Sum(nil))
+	f.stdin = footprint.Digest(hash.Sum(nil))
 	return input.File{Path: spool.Name(), Name: "stdin", Size: info.Size(), ModTime: info.ModTime()}, nil
 }

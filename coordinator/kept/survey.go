@@ -3,8 +3,6 @@ package kept
 import (
 	"archive/zip"
 	"bytes"
-	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
@@ -15,6 +13,7 @@ import (
 
 	"gomr/conf"
 	"gomr/conf/bundle"
+	"gomr/streaming/footprint"
 )
 
 const (
@@ -28,37 +27,32 @@ const (
 // watched is a file with its state at Open.
 type watched struct {
 	name, path string
-	state      state
+	state      footprint.State
 	// content is set if the file had only just been written, so that another
 	// write within the same tick of the clock might leave its state as it is.
-	content *digest
+	content *footprint.Digest
 }
 
 func (w *watched) changed() bool {
-	if stateOf(w.path) != w.state {
+	if footprint.StateOf(w.path) != w.state {
 		return true
 	}
 	if w.content == nil {
 		return false
 	}
 	data, err := os.ReadFile(w.path)
-	return err != nil || sumOf(data) != *w.content
-}
-
-func sumOf(data []byte) digest {
-	sum := sha256.Sum256(data)
-	return digest(sum[:])
+	return err != nil || footprint.SumOf(data) != *w.content
 }
 
 // shippedFile is a file or a folder as tasks find it, under its name.
 type shippedFile struct {
 	watched
-	part part
+	part footprint.Part
 	// open is nil if the content is not to be read.
 	open func() (io.ReadCloser, error)
 	// isFile is false for a folder, and for an archive that is not looked into.
 	isFile bool
-	// mentions lists the files that commands run and that its content mentions.
+	// mentions lists those of the survey's named files that its content mentions.
 	mentions []string
 	// describesJob is set for a bundle's job file, which names everything and uses nothing.
 	describesJob bool
@@ -73,8 +67,8 @@ type itemKey struct {
 // survey takes the state of a job's shipped files, each once however many steps have it.
 type survey struct {
 	scratch fs.FileInfo
-	// run is all that the job's commands run, and named is those that are shipped files.
-	run   map[string]bool
+	// spare is what some command runs and another seems not to use, and named is those that are shipped files.
+	spare map[string]bool
 	named []string
 
 	items    map[itemKey][]*shippedFile
@@ -82,9 +76,9 @@ type survey struct {
 	buffer   bytes.Buffer
 }
 
-func newSurvey(scratch string, run map[string]bool) *survey {
+func newSurvey(scratch string, spare map[string]bool) *survey {
 	info, _ := os.Stat(scratch)
-	return &survey{scratch: info, run: run, items: map[itemKey][]*shippedFile{}}
+	return &survey{scratch: info, spare: spare, items: map[itemKey][]*shippedFile{}}
 }
 
 // list finds what a step's files hold.
@@ -105,12 +99,12 @@ func (s *survey) list(files []conf.File) {
 		settings := file
 		settings.Path = ""
 		if len(found) > 0 {
-			found[0].part.Sum = digestOf(found[0].part.Sum, settings)
+			found[0].part.Sum = footprint.DigestOf(found[0].part.Sum, settings)
 			found[0].isFile = found[0].isFile && !file.Unpack
 		}
 		s.items[key] = found
 		for _, f := range found {
-			if f.isFile && s.run[f.name] && !slices.Contains(s.named, f.name) {
+			if f.isFile && s.spare[f.name] && !slices.Contains(s.named, f.name) {
 				s.named = append(s.named, f.name)
 			}
 		}
@@ -119,21 +113,21 @@ func (s *survey) list(files []conf.File) {
 
 // listTree adds a file, or a folder and all in it. It follows links, as shipping does.
 func (s *survey) listTree(found []*shippedFile, name, source string, ancestors []fs.FileInfo) []*shippedFile {
-	file := &shippedFile{watched: watched{name: name, path: source, state: stateOf(source)}, part: part{Name: name}}
+	file := &shippedFile{watched: watched{name: name, path: source, state: footprint.StateOf(source)}, part: footprint.Part{Name: name}}
 	info, err := os.Stat(source)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || err == nil && (info.Mode().Type()&^fs.ModeDir != 0 || os.SameFile(info, s.scratch)):
 		if ancestors != nil {
 			return found // it is not shipped
 		}
-		file.part.Sum = unknowable()
+		file.part.Sum = footprint.Unknowable()
 	case err != nil || len(found) > maxListed || slices.ContainsFunc(ancestors, func(above fs.FileInfo) bool { return os.SameFile(above, info) }):
-		file.part.Sum = unknowable()
+		file.part.Sum = footprint.Unknowable()
 	case info.IsDir():
 		file.part.Name += "/"
 		entries, err := os.ReadDir(source)
 		if err != nil {
-			file.part.Sum = unknowable()
+			file.part.Sum = footprint.Unknowable()
 		}
 		found, ancestors = append(found, file), append(ancestors, info)
 		for _, entry := range entries {
@@ -141,20 +135,17 @@ func (s *survey) listTree(found []*shippedFile, name, source string, ancestors [
 		}
 		return found
 	case info.Size() > maxHashed:
-		file.isFile, file.part.Sum = true, digestOf(file.state)
+		file.isFile, file.part.Sum = true, footprint.DigestOf(file.state)
 	default:
 		file.isFile, file.open = true, func() (io.ReadCloser, error) { return os.Open(source) }
 	}
 	return append(found, file)
 }
 
-// unknowable returns a sum that no other run has.
-func unknowable() digest { return digestOf(rand.Text()) }
-
 // listBundle returns a bundle and then its entries, so that one that is packed
 // again is known by what it holds. It returns nil for any other archive.
 func (s *survey) listBundle(source string) []*shippedFile {
-	whole := watched{name: filepath.Base(source), path: source, state: stateOf(source)}
+	whole := watched{name: filepath.Base(source), path: source, state: footprint.StateOf(source)}
 	packed, err := bundle.Open(source)
 	if err != nil {
 		return nil
@@ -164,13 +155,13 @@ func (s *survey) listBundle(source string) []*shippedFile {
 		return nil
 	}
 	s.archives = append(s.archives, archive)
-	found := []*shippedFile{{watched: whole, part: part{Name: "the bundle"}}}
+	found := []*shippedFile{{watched: whole, part: footprint.Part{Name: "the bundle"}}}
 	for _, entry := range archive.File {
 		name := path.Clean(entry.Name)
 		file := &shippedFile{watched: watched{name: name}, isFile: entry.Mode().IsRegular(), describesJob: name == packed.Main}
-		file.part = part{name, digestOf(entry.Mode().Type())}
+		file.part = footprint.Part{Name: name, Sum: footprint.DigestOf(entry.Mode().Type())}
 		if entry.UncompressedSize64 > maxHashed {
-			file.part.Sum = digestOf(whole.state)
+			file.part.Sum = footprint.DigestOf(whole.state)
 		} else {
 			file.open = entry.Open
 		}
@@ -189,15 +180,15 @@ func (s *survey) read() {
 			content, err := s.contentOf(file.open)
 			file.open = nil
 			if err != nil {
-				file.part.Sum = unknowable()
+				file.part.Sum = footprint.Unknowable()
 				continue
 			}
-			sum := sumOf(content)
-			if file.part.Sum = digestOf(file.part.Sum, sum); file.state.recent() {
+			sum := footprint.SumOf(content)
+			if file.part.Sum = footprint.DigestOf(file.part.Sum, sum); file.state.Recent() {
 				file.content = &sum
 			}
 			if !file.describesJob {
-				file.mentions = mentioned(file.name, content, s.named)
+				file.mentions = footprint.Mentioned(file.name, content, s.named)
 			}
 		}
 	}
@@ -221,24 +212,18 @@ func (s *survey) contentOf(open func() (io.ReadCloser, error)) ([]byte, error) {
 }
 
 // countingFor returns those of a step's files that a command may use. That is all
-// but the ones that another command runs, and that neither this one nor any file
-// that counts for it mentions.
-func (s *survey) countingFor(files []conf.File, command *commandText, outside []string) []*shippedFile {
+// but the ones that its footprint lists as unused, and that no file which counts for it mentions.
+func (s *survey) countingFor(files []conf.File, unused []string) []*shippedFile {
 	var all, unread []*shippedFile
 	for _, file := range files {
 		all = append(all, s.items[itemKey{file.Path, file.Name, file.Unpack}]...)
 	}
 	others := map[string]*shippedFile{}
 	for _, file := range all {
-		if file.isFile && s.run[file.name] && !command.mayName(file.name) {
+		if file.isFile && s.spare[file.name] && slices.Contains(unused, file.name) {
 			others[file.name] = file
 		} else {
 			unread = append(unread, file)
-		}
-	}
-	for _, path := range outside {
-		if len(others) > 0 {
-			unread = append(unread, &shippedFile{mentions: s.mentionedByScript(path)})
 		}
 	}
 	for i := 0; i < len(unread); i++ {
@@ -250,19 +235,4 @@ func (s *survey) countingFor(files []conf.File, command *commandText, outside []
 		}
 	}
 	return slices.DeleteFunc(all, func(file *shippedFile) bool { return others[file.name] == file })
-}
-
-// mentionedByScript is what a file that is not shipped mentions, unless it is a binary.
-func (s *survey) mentionedByScript(path string) []string {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = file.Close() }()
-	var head [64]byte
-	if n, _ := file.ReadAt(head[:], 0); isBinary(head[:n]) {
-		return nil
-	}
-	content, _ := s.contentOf(func() (io.ReadCloser, error) { return io.NopCloser(file), nil })
-	return mentioned(path, content, s.named)
 }

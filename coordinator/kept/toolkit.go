@@ -1,21 +1,25 @@
 package kept
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/dustin/go-humanize"
+
 	"gomr/conf"
 	"gomr/streaming"
+	"gomr/streaming/footprint"
 )
 
-// toolkit is what the commands of one stage work with, as it was at Open.
+// toolkit is what the commands of one stage work with on one host, as it was when the job began.
 type toolkit struct {
 	recipe recipe
-	// outside are the programs and files that tasks use where they are.
-	outside []watched
+	// outside are the programs and files that tasks use where they are, if that is this machine.
+	outside []footprint.File
 	// unknown, unless empty, says why no task of the stage can be reused.
 	unknown string
 	// changeOfShipped looks at the shipped files once. By the time that a task has
@@ -23,138 +27,137 @@ type toolkit struct {
 	changeOfShipped func() string
 }
 
-// stagesOf returns the stages that the tasks with a key run.
-func stagesOf(step *conf.Step, key stageKey) []*conf.Stage {
-	if key.Phase == streaming.Reduce {
-		return []*conf.Stage{&step.Reduce}
-	}
-	return []*conf.Stage{&step.Sources[key.Source].Map, &step.Combine}
+type toolkitKey struct {
+	stage     stageKey
+	host      string
+	footprint footprint.Digest
 }
 
-func runsCommand(stages []*conf.Stage) bool {
-	return slices.ContainsFunc(stages, func(stage *conf.Stage) bool { return stage.Kind == conf.Command })
+// toolkits puts together what the submitter ships and what a host has. It is safe for concurrent use.
+type toolkits struct {
+	// gomr counts for every task: another build may frame or order the same records otherwise.
+	gomr    footprint.Part
+	shipped *survey
+	// here has, by step, what its commands use of this machine.
+	here map[string]streaming.ProgramsState
+	// plain is the toolkit of tasks that run only gomr's own code, which is the same on every host.
+	plain *toolkit
+
+	mutex sync.Mutex
+	made  map[toolkitKey]*toolkit
 }
 
-func keysOf(step *conf.Step) []stageKey {
-	keys := []stageKey{{Step: step.Name, Phase: streaming.Reduce}}
-	for source := range step.Sources {
-		keys = append(keys, stageKey{step.Name, streaming.Map, source})
-	}
-	return keys
-}
-
-// noCommand is the key of the toolkit of tasks that run only gomr's own code. No
-// step has its name.
-func noCommand() stageKey { return stageKey{Step: "/"} }
-
-// takeToolkits returns the toolkit of each of a job's stages that runs a command.
-func takeToolkits(job *conf.Job, keptDir string, own []string) map[stageKey]*toolkit {
-	// Another build may frame or order the same records otherwise.
+// takeToolkits takes the state of a job's shipped files, and of its programs on this machine.
+func takeToolkits(job *conf.Job, keptDir string, own []string) *toolkits {
 	executable, _ := os.Executable()
-	build := stateOf(executable)
-	gomr := part{"gomr itself", digestOf(build.Size, build.Modified)}
-	toolkits := map[stageKey]*toolkit{noCommand(): newToolkit([]part{gomr}, nil, nil)}
-
-	commands := map[stageKey]*commandText{}
-	run := map[string]bool{}
-	for i := range job.Steps {
-		step := &job.Steps[i]
-		for _, key := range keysOf(step) {
-			if stages := stagesOf(step, key); runsCommand(stages) {
-				commands[key] = readCommands(step, stages)
-				commands[key].addRun(run, step.SearchPaths)
-			}
-		}
+	build := footprint.StateOf(executable)
+	k := &toolkits{
+		gomr: footprint.Part{Name: "gomr itself", Sum: footprint.DigestOf(build.Size, build.Modified)},
+		here: map[string]streaming.ProgramsState{}, made: map[toolkitKey]*toolkit{},
 	}
-
-	survey := newSurvey(filepath.Dir(keptDir), run)
-	for i := range job.Steps {
-		survey.list(job.Steps[i].Files)
-	}
-	survey.read()
+	k.plain = newToolkit([]footprint.Part{k.gomr}, nil)
 
 	own = append(slices.Clone(own), filepath.Dir(keptDir))
 	for i := range job.Steps {
 		own = append(own, job.Steps[i].Output.Path)
 	}
-	trees := newTrees(own)
-
-	for i := range job.Steps {
-		step := &job.Steps[i]
-		for _, key := range keysOf(step) {
-			command := commands[key]
-			if command == nil {
-				continue
+	spare := map[string]bool{}
+	for i, state := range streaming.StatesBeforeShipping(job.Steps, os.Environ(), own) {
+		k.here[job.Steps[i].Name] = state
+		for _, used := range state.Footprints {
+			for _, name := range used.Unused {
+				spare[name] = true
 			}
-			outside := append(command.outsideFiles(), programsOf(*step, key)...)
-			slices.Sort(outside)
-			outside = slices.Compact(outside)
-			parts := append([]part{gomr}, variableParts(step)...)
-			treeParts, unknown := trees.partsOf(command.places)
-			toolkits[key] = newToolkit(append(parts, treeParts...), outside, survey.countingFor(step.Files, command, outside))
-			toolkits[key].unknown = unknown
 		}
 	}
-	return toolkits
-}
-
-// programsOf returns the programs that a stage's commands run without shipping them.
-func programsOf(step conf.Step, key stageKey) (programs []string) {
-	for _, stage := range stagesOf(&step, key) {
-		programs = append(programs, streaming.Programs(&streaming.Step{Step: step}, stage, os.Environ())...)
+	k.shipped = newSurvey(filepath.Dir(keptDir), spare)
+	for i := range job.Steps {
+		k.shipped.list(job.Steps[i].Files)
 	}
-	return programs
+	k.shipped.read()
+	return k
 }
 
-func variableParts(step *conf.Step) []part {
-	var parts []part
+// of returns the toolkit of a task on its Host.
+func (k *toolkits) of(task Task) *toolkit {
+	if !task.runsCommand() {
+		return k.plain
+	}
+	programs, planned := k.here[task.Step.Name]
+	if task.Host != "" {
+		programs = task.Programs
+	}
+	used, known := programs.Of(task.Attempt.Phase, task.Attempt.Source)
+	if !planned || !known {
+		unknown := "the programs" + on(task.Host) + " are not known"
+		return &toolkit{unknown: unknown, recipe: recipe{ID: footprint.Unknowable()}, changeOfShipped: k.plain.changeOfShipped}
+	}
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	key := toolkitKey{task.key().Stage, task.Host, used.ID}
+	if k.made[key] == nil {
+		k.made[key] = k.assemble(&task.Step.Step, task.Host, used)
+	}
+	return k.made[key]
+}
+
+func (k *toolkits) assemble(step *conf.Step, host string, used footprint.Footprint) *toolkit {
+	parts := []footprint.Part{k.gomr}
 	for _, variable := range slices.Concat(step.Env, step.ForcedEnv) {
 		name, value, _ := strings.Cut(variable, "=")
-		parts = append(parts, part{"$" + name, digestOf(value)})
+		parts = append(parts, footprint.Part{Name: "$" + name, Sum: footprint.DigestOf(value)})
 	}
-	return parts
-}
-
-func newToolkit(parts []part, outside []string, shipped []*shippedFile) *toolkit {
-	t := &toolkit{}
+	for _, tree := range used.Trees {
+		parts = append(parts, footprint.Part{Name: tree.Name + on(host), Sum: tree.Sum})
+	}
+	shipped := k.shipped.countingFor(step.Files, used.Unused)
 	for _, file := range shipped {
 		parts = append(parts, file.part)
 	}
-	for _, path := range outside {
-		program := watched{name: filepath.Clean(path), path: path, state: stateOf(path)}
-		t.outside = append(t.outside, program)
-		parts = append(parts, part{program.name, digestOf(program.state)})
+	for _, file := range used.Files {
+		parts = append(parts, footprint.Part{Name: filepath.Clean(file.Path) + on(host), Sum: footprint.DigestOf(file.State)})
 	}
-	t.recipe = recipe{ID: digestOf(parts), Parts: parts}
-	t.changeOfShipped = sync.OnceValue(func() string {
-		// A folder comes before what it holds, which is the better explanation.
-		for _, file := range slices.Backward(shipped) {
-			if file.changed() {
-				return file.name + " changed"
-			}
-		}
-		return ""
-	})
+	t := newToolkit(parts, shipped)
+	if host == "" {
+		t.outside = used.Files
+	}
+	if used.TooLarge != "" {
+		t.unknown = fmt.Sprintf("the command names %s%s, which has too many entries to check for changes (over %s); name the files that it reads",
+			used.TooLarge, on(host), humanize.Comma(footprint.MaxTreeEntries))
+	}
 	return t
 }
 
-func (f *Folder) toolkitOf(task Task) *toolkit {
-	key := task.key().Stage
-	if !runsCommand(stagesOf(&task.Step.Step, key)) {
-		return f.toolkits[noCommand()]
+// on returns the words that place something on a host, or none for this machine.
+func on(host string) string {
+	if host == "" {
+		return ""
 	}
-	if known := f.toolkits[key]; known != nil {
-		return known
+	return " on " + host
+}
+
+func newToolkit(parts []footprint.Part, shipped []*shippedFile) *toolkit {
+	return &toolkit{
+		recipe: recipe{ID: footprint.DigestOf(parts), Parts: parts},
+		changeOfShipped: sync.OnceValue(func() string {
+			// A folder comes before what it holds, which is the better explanation.
+			for _, file := range slices.Backward(shipped) {
+				if file.changed() {
+					return file.name + " changed"
+				}
+			}
+			return ""
+		}),
 	}
-	return &toolkit{changeOfShipped: func() string { return "the job's steps changed" }}
 }
 
 // changeSinceOpen names something that a task which has just finished may have
-// found otherwise than the recipe says, or returns "".
+// found otherwise than the recipe says, or returns "". What changes on another host
+// during a run never has its old state back, so the next run sees that.
 func (t *toolkit) changeSinceOpen() string {
 	for _, file := range t.outside {
-		if file.changed() {
-			return file.name + " changed"
+		if footprint.StateOf(file.Path) != file.State {
+			return filepath.Clean(file.Path) + " changed"
 		}
 	}
 	return t.changeOfShipped()

@@ -4,6 +4,8 @@
 // A run holds a lock on a file in its folder, and only then writes a mark into
 // that file. So a marked file whose lock is free is that of a run that has ended,
 // and a folder that is still being made, or is somebody else's, is never taken for one.
+//
+// A [Kept] folder is left for a later run instead, until it is too old or too large.
 package scratch
 
 import (
@@ -39,11 +41,9 @@ type Folder struct {
 
 // Create makes a folder under parent, and parent too if need be. If the run
 // dies, a later [Folder.Sweep] removes it.
-func Create(parent string) (*Folder, error) { return CreateNamed(parent, folderPrefix) }
+func Create(parent string) (*Folder, error) { return create(parent, folderPrefix) }
 
-// CreateNamed is [Create] for a folder whose name starts with another prefix, and
-// that is left to whoever finds it by [List].
-func CreateNamed(parent, prefix string) (*Folder, error) {
+func create(parent, prefix string) (*Folder, error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return nil, err
 	}
@@ -91,9 +91,9 @@ func (f *Folder) Remove() error {
 	return os.RemoveAll(f.Path)
 }
 
-// Release leaves the folder for a later [Claim]. Where there are no locks, so
+// release leaves the folder for a later claim. Where there are no locks, so
 // that none could ever claim or sweep it, it is removed.
-func (f *Folder) Release() error {
+func (f *Folder) release() error {
 	if !f.marked {
 		return f.Remove()
 	}
@@ -104,18 +104,18 @@ func (f *Folder) Release() error {
 // Sweep removes the folders that this user's dead runs left beside f. What it
 // cannot remove is left for the next time.
 func (f *Folder) Sweep() {
-	for _, path := range List(filepath.Dir(f.Path), folderPrefix) {
+	for _, path := range list(filepath.Dir(f.Path), folderPrefix) {
 		if path == f.Path {
 			continue
 		}
-		if dead := Claim(path); dead != nil {
+		if dead := claim(path); dead != nil {
 			_ = dead.Remove()
 		}
 	}
 }
 
-// List returns the paths of this user's folders under parent whose names start with prefix.
-func List(parent, prefix string) []string {
+// list returns the paths of this user's folders under parent whose names start with prefix.
+func list(parent, prefix string) []string {
 	entries, _ := os.ReadDir(parent)
 	var paths []string
 	for _, entry := range entries {
@@ -141,9 +141,9 @@ func ownFolder(path string) fs.FileInfo {
 	return info
 }
 
-// Claim returns the folder at path, locked, if it is this user's and its run has
+// claim returns the folder at path, locked, if it is this user's and its run has
 // ended, and else nil.
-func Claim(path string) *Folder {
+func claim(path string) *Folder {
 	info := ownFolder(path)
 	if info == nil {
 		return nil

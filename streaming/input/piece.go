@@ -12,9 +12,6 @@ import (
 	"gomr/streaming/seqfile"
 )
 
-// usualRatio is a guess at how much compressed text expands.
-const usualRatio = 4
-
 // batchReader replaces a batch's records with at least one more, or returns an
 // error: [io.EOF] after the last.
 type batchReader interface {

@@ -7,7 +7,13 @@ package input
 import (
 	"cmp"
 	"time"
+
+	"gomr/conf"
+	"gomr/streaming/codec"
 )
+
+// usualRatio is a guess at how much compressed text expands.
+const usualRatio = 4
 
 // Split is the input of one mapper: one piece, or several if small files are packed.
 type Split struct {
@@ -16,6 +22,8 @@ type Split struct {
 	// compressed file, to be replaced by a split for each piece of about so many
 	// decompressed bytes.
 	ExpandBy int64
+	// ExpandTo, unless 0, is the size of the sample at which the expansion stops.
+	ExpandTo int64
 }
 
 // Piece is a range of one stored file. A record belongs to the piece in which
@@ -36,16 +44,35 @@ type Piece struct {
 	// bytes; without it the file is decompressed up to them.
 	Expanded bool
 	Copy     string
+	// Of such a piece, Lines counts the LFs before it, and Followed says that it is not the file's end.
+	Lines    int64
+	Followed bool
 }
 
-// Length returns the stored bytes that the split covers. For PathInput they
-// are not read, and only weigh the split.
+// Length returns the bytes that the split covers: stored ones, unless a piece is
+// Expanded. For PathInput they are not read, and only weigh the split.
 func (s Split) Length() int64 {
 	var n int64
 	for _, piece := range s.Pieces {
 		n += piece.Length
 	}
 	return n
+}
+
+// Expected returns how many splits this one stands for, and a guess at its bytes of records.
+func (s Split) Expected() (splits int, bytes int64) {
+	for _, piece := range s.Pieces {
+		if piece.Expanded || codec.ForPath(piece.Path) == conf.Uncompressed {
+			bytes += piece.Length
+		} else {
+			bytes += usualRatio * piece.Length
+		}
+	}
+	if s.ExpandBy == 0 {
+		return 1, bytes
+	}
+	bytes = min(bytes, cmp.Or(s.ExpandTo, bytes))
+	return int(divideUp(bytes, s.ExpandBy)), bytes
 }
 
 // Shown returns what users know the piece's file as.

@@ -1,4 +1,4 @@
-package kept
+package footprint
 
 import (
 	"bytes"
@@ -22,8 +22,8 @@ func (c *commandText) mayName(name string) bool {
 	return false
 }
 
-// mentioned returns those of names that the content of a file mentions.
-func mentioned(file string, content []byte, names []string) []string {
+// Mentioned returns those of names that the content of a file mentions.
+func Mentioned(file string, content []byte, names []string) []string {
 	isCode := !isBinary(content)
 	switch strings.ToLower(path.Ext(file)) {
 	case ".md", ".rst":

@@ -1,4 +1,4 @@
-package kept
+package footprint
 
 import (
 	"cmp"
@@ -18,6 +18,8 @@ type commandText struct {
 	// text is the commands as they were written, and values those of the declared variables.
 	text, values []byte
 	declared     map[string]string
+	// environ is what tasks inherit.
+	environ []string
 	// words may name files that are read. A * stands for what is known only as they run.
 	words []string
 	// places are the absolute words that may be folders or patterns which are read.
@@ -30,8 +32,8 @@ type commandText struct {
 	entered []string
 }
 
-func readCommands(step *conf.Step, stages []*conf.Stage) *commandText {
-	c := &commandText{declared: map[string]string{}}
+func readCommands(step *conf.Step, stages []*conf.Stage, environ []string) *commandText {
+	c := &commandText{declared: map[string]string{}, environ: environ}
 	for _, variable := range slices.Concat(step.Env, step.ForcedEnv) {
 		name, value, _ := strings.Cut(variable, "=")
 		c.declared[name] = value
@@ -143,7 +145,12 @@ func (c *commandText) valueOf(name string) string {
 	if name == "PWD" || name == "OLDPWD" || name == "TMPDIR" { // a task has its own
 		return c.declared[name]
 	}
-	return cmp.Or(c.declared[name], os.Getenv(name))
+	for _, variable := range slices.Backward(c.environ) {
+		if value, isIt := strings.CutPrefix(variable, name+"="); isIt {
+			return cmp.Or(c.declared[name], value)
+		}
+	}
+	return c.declared[name]
 }
 
 func (c *commandText) expandTilde(word string) string {

@@ -1,14 +1,11 @@
-package kept
+package scratch
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"time"
-
-	"gomr/dfs/scratch"
 )
 
 const (
@@ -19,15 +16,15 @@ const (
 	graceTime = time.Hour
 )
 
-// Sweep removes the free folders under parent that are over three days old, and
+// SweepKept removes the free kept folders under parent that are over three days old, and
 // the oldest of those that take more than a tenth of the disk. Any number of
 // sweeps and jobs may run at once.
-func Sweep(parent string, now time.Time) { sweep(parent, now, scratch.Capacity(parent)/diskShare) }
+func SweepKept(parent string, now time.Time) { sweepKept(parent, now, Capacity(parent)/diskShare) }
 
-// sweep leaves folders of room bytes in all, or of any size if room is 0.
-func sweep(parent string, now time.Time, room int64) {
+// sweepKept leaves folders of room bytes in all, or of any size if room is 0.
+func sweepKept(parent string, now time.Time, room int64) {
 	var total int64
-	for _, found := range listByUse(parent, folderPrefix) {
+	for _, found := range AnyFamily.byUse(parent) {
 		age := now.Sub(found.used)
 		if age > maxAge {
 			found.remove()
@@ -49,11 +46,11 @@ func sizeIfFree(path string) int64 {
 	if size, err := strconv.ParseInt(string(text), 10, 64); err == nil {
 		return size
 	}
-	killed := scratch.Claim(path)
+	killed := claim(path)
 	if killed == nil {
 		return 0
 	}
-	defer func() { _ = killed.Release() }()
+	defer func() { _ = killed.release() }()
 	return noteSize(path)
 }
 
@@ -72,10 +69,4 @@ func noteSize(dir string) int64 {
 	})
 	_ = os.WriteFile(filepath.Join(dir, sizeName), strconv.AppendInt(nil, size, 10), 0o600) // on a full disk, each sweep measures
 	return size
-}
-
-// putAway releases a folder whose three days start now.
-func putAway(dir *scratch.Folder) error {
-	noteSize(dir.Path)
-	return errors.Join(os.Chtimes(filepath.Join(dir.Path, runsName), time.Time{}, time.Now()), dir.Release())
 }

@@ -1,22 +1,22 @@
-package kept
+package footprint
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 )
 
 // Every run pays for looking at a folder or a pattern that a command names. These
 // bound that to a few milliseconds for each.
 const (
-	maxTreeEntries = 2000   // whose state is taken
-	maxTreeNames   = 20_000 // that are listed
+	// MaxTreeEntries is the most whose state is taken.
+	MaxTreeEntries = 2000
+	// maxTreeNames is the most that are listed.
+	maxTreeNames = 20_000
 )
 
 // trees takes the state of the folders and patterns that commands name outside a
@@ -32,14 +32,9 @@ type trees struct {
 // tree is what one folder or pattern leads to.
 type tree struct {
 	name    string
-	entries []treeEntry
+	entries []File
 	names   int
-	sum     digest
-}
-
-type treeEntry struct {
-	Path  string
-	State state
+	sum     Digest
 }
 
 func newTrees(own []string) *trees {
@@ -60,8 +55,8 @@ func topOf(file string) string {
 func isPattern(word string) bool { return strings.ContainsAny(word, "*?[{") }
 
 // partsOf returns a part for each place that leads to anything. If one is too large
-// to be known, it says so.
-func (t *trees) partsOf(places []string) (parts []part, unknown string) {
+// to be known, it names that.
+func (t *trees) partsOf(places []string) (parts []Part, tooLarge string) {
 	for _, place := range slices.Compact(slices.Sorted(slices.Values(places))) {
 		// What starts as /.* or /[a-z] does is a regular expression.
 		if isSystemPath(place) || isPattern(topOf(place)) {
@@ -72,11 +67,9 @@ func (t *trees) partsOf(places []string) (parts []part, unknown string) {
 		}
 		switch found := t.taken[place]; {
 		case found.isTooLarge():
-			return append(parts, part{found.name, unknowable()}), fmt.Sprintf(
-				"the command names %s, which has too many entries to check for changes (over %s); name the files that it reads",
-				found.name, humanize.Comma(maxTreeEntries))
+			return append(parts, Part{found.name, Unknowable()}), found.name
 		case len(found.entries) > 0:
-			parts = append(parts, part{found.name, found.sum})
+			parts = append(parts, Part{found.name, found.sum})
 		}
 	}
 	return parts, ""
@@ -91,12 +84,12 @@ func (t *trees) take(place string) *tree {
 		t.addMatches(found, "/", strings.Split(place[1:], "/"))
 	}
 	if len(found.entries) > 0 && !found.isTooLarge() {
-		found.sum = digestOf(found.entries)
+		found.sum = DigestOf(found.entries)
 	}
 	return found
 }
 
-func (t *tree) isTooLarge() bool { return len(t.entries) > maxTreeEntries || t.names > maxTreeNames }
+func (t *tree) isTooLarge() bool { return len(t.entries) > MaxTreeEntries || t.names > maxTreeNames }
 
 // list returns a folder's names in order, and reads no more of them than the bound needs.
 func (t *tree) list(folder string) []string {
@@ -146,9 +139,9 @@ func (t *trees) add(found *tree, file string, ancestors []fs.FileInfo) {
 	switch {
 	case err != nil:
 	case info.Mode().IsRegular():
-		found.entries = append(found.entries, treeEntry{file, stateOf(file)})
+		found.entries = append(found.entries, File{file, StateOf(file)})
 	case info.IsDir() && !slices.ContainsFunc(t.ownFolders(), isSame) && !slices.ContainsFunc(ancestors, isSame):
-		found.entries = append(found.entries, treeEntry{Path: file})
+		found.entries = append(found.entries, File{Path: file})
 		for _, name := range found.list(file) {
 			t.add(found, path.Join(file, name), append(ancestors, info))
 		}
