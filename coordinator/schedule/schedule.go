@@ -14,6 +14,7 @@ package schedule
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"gomr/streaming"
 )
@@ -24,6 +25,9 @@ type Step struct {
 	Needs []int
 	// Shuffles says that it has a reduce phase.
 	Shuffles bool
+	// Chunks says that its parts are chunks, not files on the submitter, and
+	// Printed that they are needed until Commit.
+	Chunks, Printed bool
 }
 
 type state uint8
@@ -71,7 +75,7 @@ func New(steps []Step) *Scheduler {
 
 // Handle takes an event and returns what to do about it, in order. News of an
 // attempt that is not running changes nothing, so an event may come twice.
-func (s *Scheduler) Handle(event Event) []Action {
+func (s *Scheduler) Handle(now time.Duration, event Event) []Action {
 	if s.ended {
 		return nil
 	}
@@ -194,3 +198,6 @@ func (s *step) queue() *[]int {
 	}
 	return &s.fresh
 }
+
+// Holders returns the live copies of the chunks of a task's winner, or the agent of an expansion that can be read.
+func (s *Scheduler) Holders(task Task) []AgentID { return nil }
