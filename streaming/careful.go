@@ -10,12 +10,15 @@ import (
 
 // careful says whether each split is tried again by itself. It is so once a
 // task of several splits has failed, or they would all share one task's tries.
-func (t *task) careful() bool { return t.attempt.Try > 0 && len(t.attempt.Splits) > 1 }
+func (t *task) careful() bool { return t.attempt.Failures > 0 && len(t.attempt.Splits) > 1 }
 
 // retrySplit runs a split until it succeeds or has had its tries. Only its last
 // run's counters count.
 func (t *task) retrySplit(run func() error) error {
-	for t.try = t.attempt.Try; ; t.try++ {
+	// Each attempt has try numbers of its own, as another may follow it or run beside it.
+	first := t.attempt.Try + (t.attempt.Try-1)*(t.source.Map.Attempts-1)
+	for runs := 0; ; runs++ {
+		t.try = first + runs
 		counters, traces := t.result.Counters, t.result.Traces
 		t.result.Counters = Counters{}
 		err := run()
@@ -27,7 +30,7 @@ func (t *task) retrySplit(run func() error) error {
 		if !ok || failure.Permanent || t.ctx.Err() != nil {
 			return err
 		}
-		if t.try+1 >= t.source.Map.Attempts {
+		if t.attempt.Failures+runs+1 >= t.source.Map.Attempts {
 			failure.Permanent = true
 			return failure
 		}

@@ -14,7 +14,9 @@ import (
 
 	"gomr/conf"
 	"gomr/dfs/chunk"
+	"gomr/dfs/export"
 	"gomr/streaming/frame"
+	"gomr/streaming/input"
 	"gomr/streaming/keys"
 	"gomr/streaming/output"
 	"gomr/streaming/proc"
@@ -25,38 +27,90 @@ func is[E error](err error) bool {
 	return ok
 }
 
-// explain turns what ended an attempt into its failure, if anything did.
-func (t *task) explain(err error) *Failure {
+// Explain turns an error outside an attempt into a failure. It takes any file
+// of this host that cannot be written for scratch.
+func Explain(err error) *Failure {
+	return explain(err, func(e *fs.PathError) bool { return e.Op != "read" && e.Op != "stat" })
+}
+
+// explain is told whether the file that an error is about lies in scratch.
+func explain(err error, inScratch func(*fs.PathError) bool) *Failure {
 	if err == nil {
 		return nil
 	}
-	failure, ok := errors.AsType[*Failure](err)
-	if !ok {
-		failure = &Failure{Cause: err.Error(), Permanent: !isTransient(err)}
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure
 	}
-	if _, aboutFile := errors.AsType[*fs.PathError](err); !ok && !aboutFile && t.attempt.Phase == Map && t.step.Combine.Kind == conf.Aggregate {
-		failure.Input = t.showSplit()
+	failure := &Failure{Cause: err.Error(), Permanent: !isTransient(err)}
+	if errors.Is(err, chunk.ErrCorrupt) {
+		failure.Hints = []string{"Shuffle data was damaged on the scratch disk. Run the job again, perhaps with another --scratch."}
 	}
-	failure.Index = t.index
+	if unread, ok := errors.AsType[*chunk.UnreadError](err); ok {
+		failure.Unread, failure.Permanent = slices.Clone(unread.Copies), false
+		return failure
+	}
+	file, aboutFile := errors.AsType[*fs.PathError](err)
+	scratch := !is[*export.Error](err) && (!aboutFile || inScratch(file))
 	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		if path, ok := errors.AsType[*fs.PathError](err); ok && strings.HasPrefix(path.Path, t.attempt.OutputDir) {
-			failure.Hints = []string{"The disk that is to hold " + t.showPath(t.step.Output.Path) + " is full. Free some space, or choose another " + t.step.words("-output.", "output.")}
-		} else {
-			failure.Hints = []string{"The scratch disk is full. Free some space, or choose a larger one with --scratch."}
-		}
 	case errors.Is(err, syscall.EFBIG):
 		failure.Hints = []string{"A file has reached the largest size that its file system or `ulimit -f` allows."}
-	case errors.Is(err, chunk.ErrCorrupt):
-		failure.Hints = []string{"Shuffle data was damaged on the scratch disk. Run the job again, perhaps with another --scratch."}
+	case scratch && isFull(err):
+		failure.HostFault, failure.Hints = true, []string{"The scratch disk is full. Free some space, or choose a larger one with --scratch."}
+	case scratch && errors.Is(err, syscall.EROFS):
+		failure.HostFault, failure.Hints = true, []string{"The scratch disk is read-only. Choose another with --scratch."}
+	case scratch && errors.Is(err, syscall.EIO):
+		failure.HostFault, failure.Hints = true, []string{"The scratch disk is failing. Choose another with --scratch."}
 	}
 	return failure
 }
 
+// explain turns what ended an attempt into its failure, if anything did.
+func (t *task) explain(err error) *Failure {
+	failure := explain(err, func(e *fs.PathError) bool { return !t.isOutput(e.Path) && !t.isInput(e.Path) })
+	if failure == nil {
+		return nil
+	}
+	failure.Index = t.index
+	switch file, aboutFile := errors.AsType[*fs.PathError](err); {
+	case is[*Failure](err):
+	case len(failure.Unread) > 0:
+		t.ownUpToScratch(failure)
+	case aboutFile && isFull(err) && t.isOutput(file.Path):
+		failure.Hints = []string{"The disk that is to hold " + t.showPath(t.step.Output.Path) + " is full. Free some space, or choose another " + t.step.words("-output.", "output.")}
+	case !aboutFile && t.attempt.Phase == Map && t.step.Combine.Kind == conf.Aggregate:
+		failure.Input = t.showSplit()
+	}
+	return failure
+}
+
+// ownUpToScratch takes the attempt's own passing chunks out of Unread. No
+// other task can make them again: it is the host that has lost them.
+func (t *task) ownUpToScratch(failure *Failure) {
+	failure.Unread = slices.DeleteFunc(failure.Unread, func(c chunk.Copy) bool {
+		return c.Holder == "" && !slices.Contains(t.host.Shuffled.MapOutputs, c.Chunk) && !t.isInput(c.Chunk.Path())
+	})
+	failure.HostFault = len(failure.Unread) == 0
+}
+
+// isOutput says whether a path is the attempt's OutputDir, lies in it or leads to it.
+func (t *task) isOutput(path string) bool {
+	dir := t.attempt.OutputDir
+	return dir != "" && (strings.HasPrefix(path, dir+"/") || strings.HasPrefix(dir+"/", path+"/"))
+}
+
+func (t *task) isInput(path string) bool {
+	return slices.ContainsFunc(t.attempt.Splits, func(split input.Split) bool {
+		return slices.ContainsFunc(split.Pieces, func(piece input.Piece) bool { return piece.Path == path || piece.Copy == path })
+	})
+}
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
 // isTransient says whether an error that is no program's fault may go away by itself.
 func isTransient(err error) bool {
 	errno, _ := errors.AsType[syscall.Errno](err)
-	return errno.Temporary() || slices.Contains([]syscall.Errno{syscall.EIO, syscall.ENOMEM, syscall.ESTALE, syscall.ETXTBSY}, errno)
+	return errno.Temporary() || slices.Contains([]syscall.Errno{syscall.EIO, syscall.ENOMEM, syscall.ESTALE, syscall.ETXTBSY}, errno) ||
+		errors.Is(err, export.ErrUnreachable)
 }
 
 func isProgramFault(err error) bool {
@@ -111,9 +165,7 @@ func (s *Step) programFailure(role Role, command *proc.Command, err error, stder
 	if start, ok := errors.AsType[*proc.StartError](err); ok {
 		failure.Permanent, suspects = true, []string{start.Missing}
 	}
-	if file := s.unshipped(suspects, command.Dir); file != "" {
-		failure.Hints = append(failure.Hints, file+" is here but was not shipped, and tasks run in folders of their own. Add "+s.shipping(file))
-	}
+	failure.Missing = absentFrom(command.Dir, suspects)
 	switch timeout, timedOut := errors.AsType[*proc.TimeoutError](err); {
 	case isBadOutput(err):
 		failure.Cause, failure.Permanent = name+"wrote bad output: "+err.Error(), true
@@ -151,18 +203,39 @@ func missingNames(stderr string) []string {
 	return names
 }
 
-// unshipped returns the first name that the starting folder holds and the task's does not.
-func (s *Step) unshipped(names []string, work string) string {
+// absentFrom returns the first few relative names that a task's folder lacks.
+func absentFrom(work string, names []string) []string {
+	const most = 512
+	var absent []string
 	for _, name := range names {
-		if name = filepath.Clean(strings.TrimPrefix(name, work+"/")); !filepath.IsLocal(name) {
+		if name = filepath.Clean(strings.TrimPrefix(name, work+"/")); !filepath.IsLocal(name) || slices.Contains(absent, name) {
 			continue
 		}
-		_, here := os.Stat(filepath.Join(s.Dir, name))
-		if _, there := os.Stat(filepath.Join(work, name)); here == nil && there != nil {
-			return name
+		if _, err := os.Stat(filepath.Join(work, name)); err != nil {
+			if absent = append(absent, name); len(absent) == most {
+				break
+			}
 		}
 	}
-	return ""
+	return absent
+}
+
+// HintShipping adds a hint, once, if the folder that the job was started in has
+// what a failed program lacked. Only the submitter can tell. The failure may be nil.
+func (s *Step) HintShipping(failure *Failure) {
+	if failure == nil {
+		return
+	}
+	for _, name := range failure.Missing {
+		if _, err := os.Stat(filepath.Join(s.Dir, name)); err != nil || !filepath.IsLocal(name) {
+			continue
+		}
+		hint := name + " is here but was not shipped, and tasks run in folders of their own. Add " + s.shipping(name)
+		if !slices.Contains(failure.Hints, hint) {
+			failure.Hints = append(failure.Hints, hint)
+		}
+		return
+	}
 }
 
 // shipping returns what shows a file to tasks under its relative name.

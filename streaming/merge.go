@@ -110,7 +110,8 @@ func (m *merge) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
-func (m *merge) close() {
+// halt stops the merge where it is, and forgets its blocks.
+func (m *merge) halt() {
 	if m.ahead != nil {
 		close(m.stop)
 		for block := range m.ahead {
@@ -119,12 +120,17 @@ func (m *merge) close() {
 		m.ahead = nil
 	}
 	m.current.release()
+	m.current, m.unread = mergeBlock{}, nil
+}
+
+func (m *merge) close() {
+	m.halt()
 	m.Close()
 }
 
 // locate merges again, up to the last byte that a failed program read.
 func (m *merge) locate(failure *Failure, p program, consumed int64) {
-	m.close()
+	m.halt()
 	t := m.task
 	failure.Input = "partition " + humanize.Comma(int64(t.index)) + " of the sorted map output"
 	if p.role == Combiner {
@@ -138,12 +144,11 @@ func (m *merge) locate(failure *Failure, p program, consumed int64) {
 	if consumed == 0 || !slices.Contains([]conf.Protocol{conf.Lines, conf.KeyLines, conf.ValueLines}, stdin.Protocol) {
 		return
 	}
-	again, err := m.task.openMerge(m.query)
-	if err != nil {
+	if m.progress = nil; m.Restart(t.ctx) != nil {
 		return
 	}
-	defer again.close()
-	if number, line, err := lineAt(again, consumed-1); err == nil {
+	defer m.halt()
+	if number, line, err := lineAt(m, consumed-1); err == nil {
 		failure.Input += ", at or before line " + humanize.Comma(number) + ": " + string(line)
 	}
 }

@@ -55,15 +55,17 @@ func (t *task) runReduce() error {
 	return t.keepSideFiles()
 }
 
-func (t *task) openPartition() (*merge, error) {
-	query := shuffle.Query{Chunks: t.host.Shuffled.MapOutputs, Partition: t.index}
+func (t *task) openPartition() (*merge, error) { return t.openMerge(t.partitionQuery()) }
+
+func (t *task) partitionQuery() shuffle.Query {
+	query := shuffle.Query{Chunks: t.host.Shuffled.MapOutputs, Holders: t.host.Holders, Fetch: t.host.Fetch, Partition: t.index}
 	if t.step.byRanges() {
 		query.Partition, query.Range = 0, shuffle.RangeOf(t.host.Shuffled.Cuts, t.index)
 	}
 	if t.step.Shuffle.Fields != nil {
 		query.GroupOf = keys.GroupOf(t.step.Shuffle)
 	}
-	return t.openMerge(query)
+	return query
 }
 
 // mergeIsOutput says whether the maps frame their records as the part files hold them.

@@ -22,7 +22,8 @@ type sorter struct {
 	// first is set if it takes the mapper's own records.
 	first bool
 	// last is set if it takes all of the task's records, for the reducers.
-	last bool
+	last   bool
+	digest shuffle.Digest // if it is last
 }
 
 func (t *task) newSorter(reader *conf.Stage, partitions int) (*sorter, error) {
@@ -91,11 +92,20 @@ func (s *sorter) WriteBatch(batch *frame.Batch) error {
 			Permanent: true,
 		}
 	}
+	if s.last {
+		s.digest.Add(&frames)
+		if keysFollow := frames.KeyFirst || s.selector != nil && s.exactLines; !keysFollow {
+			s.digest.AddKeys(batch)
+		}
+	}
 	return s.Add(batch, &frames)
 }
 
-// Commit ends the chunk, and warns of a named field that no record had.
+// Commit ends the chunk, gives the result its digest, and warns of a named field that no record had.
 func (s *sorter) Commit() (id chunk.ID, size int64, err error) {
+	if s.last {
+		s.task.result.Digest = s.digest.Sum()
+	}
 	if s.selector != nil && s.last {
 		if field := s.selector.AbsentField(); field > 0 {
 			s.task.warn(fmt.Sprintf("no record of a map task has field %d, so it counts as empty in them all; see that the number and `separator` suit the records", field))

@@ -55,6 +55,11 @@ func get(store *Store, id ID, offset, length int64, step int) ([]byte, error) {
 	return got.Bytes(), err
 }
 
+func namesOnly(err error, id ID) bool {
+	unread, ok := errors.AsType[*UnreadError](err)
+	return ok && len(unread.Copies) == 1 && unread.Copies[0] == Copy{Chunk: id}
+}
+
 func TestAnyRangeReadsBack(t *testing.T) {
 	store, rng := must(OpenStore(t.TempDir(), 0)), rand.New(rand.NewPCG(1, 1))
 	for _, size := range []int{0, 1, blockSize - 1, blockSize, blockSize + 1, 5*blockSize + 77} {
@@ -93,7 +98,7 @@ func TestDamageIsNeverReturned(t *testing.T) {
 			if err := os.WriteFile(path, damaged, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			if got, err := get(store, id, 0, -1, 1000); !errors.Is(err, ErrCorrupt) || !bytes.HasPrefix(data, got) {
+			if got, err := get(store, id, 0, -1, 1000); !errors.Is(err, ErrCorrupt) || !namesOnly(err, id) || !bytes.HasPrefix(data, got) {
 				t.Errorf("%s at %d: error %v after %d bytes", kind, at, err, len(got))
 			}
 		}
@@ -108,7 +113,7 @@ func TestDiscardAndRemoveLeaveNothing(t *testing.T) {
 	if err := store.Remove(id); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := store.Open(id); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := store.Open(id); !errors.Is(err, fs.ErrNotExist) || !namesOnly(err, id) {
 		t.Errorf("opening a removed chunk: %v", err)
 	}
 	if left := must(os.ReadDir(dir)); len(left) > 0 {

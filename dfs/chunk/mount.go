@@ -37,7 +37,7 @@ func (m mount) Open(ctx context.Context, path string) (dfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return file{c, id}, nil
+	return file{c}, nil
 }
 
 func (m mount) Stat(ctx context.Context, path string) (dfs.Info, error) {
@@ -52,10 +52,7 @@ func (m mount) Stat(ctx context.Context, path string) (dfs.Info, error) {
 	return f.Stat()
 }
 
-type file struct {
-	*Chunk
-	id ID
-}
+type file struct{ *Chunk }
 
 func (f file) Stat() (dfs.Info, error) {
 	return dfs.Info{Name: string(f.id), Size: f.size, Mode: 0o400}, nil
@@ -86,6 +83,8 @@ func (s *Store) Verify(id ID) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyBuffer(struct{ io.Writer }{io.Discard}, r, make([]byte, min(c.size+1, 16*blockSize)))
+	buffer := copyBuffers.Get().(*[copyBufferSize]byte)
+	defer copyBuffers.Put(buffer)
+	_, err = io.CopyBuffer(struct{ io.Writer }{io.Discard}, r, buffer[:])
 	return err
 }

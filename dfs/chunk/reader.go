@@ -16,21 +16,22 @@ const dropStep = 2 << 20
 // Chunk is a chunk that is open for reading.
 type Chunk struct {
 	store *Store
+	id    ID
 	file  *os.File
 	size  int64
 }
 
-// Open opens a committed chunk.
+// Open opens a committed chunk. Its errors, and those of reading, are each an [*UnreadError].
 func (s *Store) Open(id ID) (*Chunk, error) {
 	path, err := s.path(id)
 	if err != nil {
-		return nil, err
+		return nil, Unread(id, err)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, Unread(id, err)
 	}
-	c := &Chunk{store: s, file: file}
+	c := &Chunk{store: s, id: id, file: file}
 	if err := c.readFooter(); err != nil {
 		_ = file.Close()
 		return nil, err
@@ -41,7 +42,7 @@ func (s *Store) Open(id ID) (*Chunk, error) {
 func (c *Chunk) readFooter() error {
 	info, err := c.file.Stat()
 	if err != nil {
-		return err
+		return Unread(c.id, err)
 	}
 	var footer [footerSize]byte
 	if err := c.readStored(footer[:], max(0, info.Size()-int64(footerSize))); err != nil {
@@ -57,15 +58,18 @@ func (c *Chunk) readFooter() error {
 func blocksIn(size int64) int64 { return (size + blockSize - 1) / blockSize }
 
 func (c *Chunk) readStored(p []byte, offset int64) error {
-	_, err := c.file.ReadAt(p, offset)
-	if errors.Is(err, io.EOF) {
+	switch _, err := c.file.ReadAt(p, offset); {
+	case err == nil:
+		return nil
+	case errors.Is(err, io.EOF):
 		return c.corrupt("it is cut short")
+	default:
+		return Unread(c.id, err)
 	}
-	return err
 }
 
 func (c *Chunk) corrupt(reason string) error {
-	return fmt.Errorf("%w %s: %s", ErrCorrupt, c.file.Name(), reason)
+	return Unread(c.id, fmt.Errorf("%w %s: %s", ErrCorrupt, c.file.Name(), reason))
 }
 
 // Size returns the length of the chunk's data.

@@ -13,6 +13,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 )
 
@@ -76,8 +77,28 @@ func (s *Store) Remove(id ID) error {
 	return os.Remove(path)
 }
 
+// List returns, in order, the chunks that have been committed. It leaves out
+// what is being written, or was when its writer died.
+func (s *Store) List() ([]ID, error) {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil {
+		return nil, err
+	}
+	var ids []ID
+	for _, entry := range entries {
+		if !entry.Type().IsRegular() {
+			continue
+		}
+		if c, err := s.Open(ID(entry.Name())); err == nil {
+			ids = append(ids, c.id)
+			_ = c.Close()
+		}
+	}
+	return ids, nil
+}
+
 func (s *Store) path(id ID) (string, error) {
-	if !filepath.IsLocal(string(id)) {
+	if !filepath.IsLocal(string(id)) || strings.Contains(string(id), "/") {
 		return "", fmt.Errorf("%q is not a chunk's id", id)
 	}
 	return filepath.Join(s.dir, string(id)), nil

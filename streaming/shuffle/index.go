@@ -52,20 +52,14 @@ func writeIndex(w *runWriter, runs []partitionRun, partitions int) {
 
 // readIndex returns a chunk's runs of one partition, oldest first, narrowed
 // to keys unless that is nil.
-func readIndex(store *chunk.Store, id chunk.ID, partition int, keys *Range) ([]run, error) {
-	c, err := store.Open(id)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = c.Close() }()
-
+func readIndex(c *chunk.Chunk, id chunk.ID, partition int, keys *Range) ([]run, error) {
 	end := c.Size() - 2*wordSize
 	trailer, err := readWords(c, end, c.Size())
 	if err != nil {
 		return nil, err
 	}
 	partitions, version := trailer[0], trailer[1]
-	if version != formatVersion || int64(partition) >= partitions {
+	if version != formatVersion || partition < 0 || int64(partition) >= partitions {
 		return nil, fmt.Errorf("%w %s: it is not map output of version %d with a partition %d", chunk.ErrCorrupt, id, formatVersion, partition)
 	}
 	at := end - (partitions+1-int64(partition))*wordSize

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"gomr/dfs/chunk"
 )
@@ -18,6 +19,8 @@ type Merger struct {
 
 	keys Range
 
+	runs   []run
+	landed []chunk.ID // hold the runs that were fetched
 	passes passes
 	tree   *tree
 	groups groupCounter
@@ -30,7 +33,11 @@ type Merger struct {
 // Query names the records to merge.
 type Query struct {
 	// Chunks were written by Sorters.
-	Chunks    []chunk.ID
+	Chunks []chunk.ID
+	// Holders, unless nil, has the holder of each of Chunks, and is empty for
+	// one in the merge's own store. Fetch reads from the others.
+	Holders   []chunk.Holder
+	Fetch     Fetcher
 	Partition int
 	// Range, unless nil, keeps only some keys.
 	Range *Range
@@ -38,40 +45,69 @@ type Query struct {
 	GroupOf func(key []byte) []byte
 }
 
-// Merge starts a merge.
+// Merge starts a merge, once it has fetched what others hold. If chunks are
+// missing, damaged or out of reach, the error is a [*chunk.UnreadError].
 func Merge(ctx context.Context, store *chunk.Store, query Query, limits Limits) (*Merger, error) {
-	m := &Merger{groups: groupCounter{groupOf: query.GroupOf}}
-	if query.Range != nil {
-		m.keys = *query.Range
-	}
-	var runs []run
-	for _, id := range query.Chunks {
-		more, err := readIndex(store, id, query.Partition, query.Range)
-		if err != nil {
-			return nil, err
-		}
-		runs = append(runs, more...)
-	}
-	for _, r := range runs {
-		m.Records += r.records
-		m.StoredBytes += r.length
-	}
 	arena, err := takeArena(limits.Memory)
 	if err != nil {
 		return nil, err
 	}
+	m := &Merger{groups: groupCounter{groupOf: query.GroupOf}}
 	m.passes = passes{store: store, arena: arena, fanIn: min(max(limits.FanIn, 2), maxFanIn), made: map[chunk.ID]bool{}}
-	if runs, err = m.passes.reduce(ctx, runs); err == nil {
-		m.tree, err = m.passes.openRuns(runs)
+	if query.Range != nil {
+		m.keys = *query.Range
 	}
-	if err == nil {
-		err = m.seekFirst()
+	if m.runs, m.landed, err = gather(ctx, store, query, arena); err == nil {
+		err = m.Restart(ctx)
 	}
 	if err != nil {
 		m.Close()
 		return nil, err
 	}
+	for _, r := range m.runs {
+		m.Records += r.records
+		m.StoredBytes += r.length
+	}
 	return m, nil
+}
+
+// Restart goes back to the first record, and fetches nothing. After an error only Close may be called.
+func (m *Merger) Restart(ctx context.Context) error {
+	m.passes.reset()
+	m.groups, m.pending, m.repeat = groupCounter{groupOf: m.groups.groupOf}, nil, 0
+	runs, err := m.passes.reduce(ctx, slices.Clone(m.runs))
+	if err != nil {
+		return err
+	}
+	if m.tree, err = m.passes.openRuns(runs); err != nil {
+		return err
+	}
+	return m.seekFirst()
+}
+
+// Extract writes the records of a query into a new chunk. The same query on
+// that chunk alone gives the same stream.
+func Extract(ctx context.Context, store *chunk.Store, query Query, limits Limits) (chunk.ID, error) {
+	m, err := Merge(ctx, store, query, limits)
+	if err != nil {
+		return "", err
+	}
+	defer m.Close()
+	to, err := store.Create()
+	if err != nil {
+		return "", err
+	}
+	defer to.Discard()
+	w := m.passes.newWriter(to)
+	var runs []partitionRun
+	if !m.Empty {
+		if err := copyItems(ctx, m.tree, &m.keys, w); err != nil {
+			return "", err
+		}
+		runs = []partitionRun{{query.Partition, w.endRun()}}
+	}
+	writeIndex(w, runs, query.Partition+1)
+	return w.commit()
 }
 
 // seekFirst passes what precedes the range, and leaves the tree before its first item.
@@ -147,4 +183,10 @@ func (m *Merger) Groups() Groups { return m.groups.summary() }
 func (m *Merger) RecordsRead() int64 { return m.groups.records }
 
 // Close frees the merge's memory, files and chunks.
-func (m *Merger) Close() { m.passes.close() }
+func (m *Merger) Close() {
+	m.passes.close()
+	for _, id := range m.landed {
+		_ = m.passes.store.Remove(id) // the store's owner removes whatever stays
+	}
+	m.landed = nil
+}

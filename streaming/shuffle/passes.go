@@ -71,23 +71,9 @@ func (p *passes) mergeIntoOne(ctx context.Context, runs []run) (run, error) {
 		return run{}, err
 	}
 	defer to.Discard()
-	w := runWriter{to: to, buffer: p.arena[:0:writeBufferSize]}
-	var previous []byte
-	for checked := int64(-1); w.err == nil; {
-		if checked != w.flushed {
-			if checked = w.flushed; ctx.Err() != nil {
-				return run{}, ctx.Err()
-			}
-		}
-		it, newKey, err := t.next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return run{}, err
-		}
-		if w.add(it, previous); newKey {
-			previous = append(previous[:0], it.sortKey...)
-		}
+	w := p.newWriter(to)
+	if err := copyItems(ctx, t, &Range{}, w); err != nil {
+		return run{}, err
 	}
 	merged := w.endRun()
 	if merged.chunk, err = w.commit(); err != nil {
@@ -98,6 +84,32 @@ func (p *passes) mergeIntoOne(ctx context.Context, runs []run) (run, error) {
 		p.remove(r.chunk)
 	}
 	return merged, nil
+}
+
+func (p *passes) newWriter(to *chunk.Writer) *runWriter {
+	return &runWriter{to: to, buffer: p.arena[:0:writeBufferSize]}
+}
+
+// copyItems adds a tree's items to a run, up to the end of keys.
+func copyItems(ctx context.Context, t *tree, keys *Range, w *runWriter) error {
+	var previous []byte
+	for checked := int64(-1); w.err == nil; {
+		if checked != w.flushed {
+			if checked = w.flushed; ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+		it, newKey, err := t.next()
+		if errors.Is(err, io.EOF) || err == nil && keys.endsBefore(it.sortKey) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if w.add(it, previous); newKey {
+			previous = append(previous[:0], it.sortKey...)
+		}
+	}
+	return w.err
 }
 
 // openRuns starts a merge of runs that fit. It lasts until closeRuns.
@@ -146,11 +158,16 @@ func (p *passes) remove(id chunk.ID) {
 	}
 }
 
-func (p *passes) close() {
+// reset undoes all that has been opened and merged.
+func (p *passes) reset() {
 	p.closeRuns()
 	for id := range p.made {
 		p.remove(id)
 	}
+}
+
+func (p *passes) close() {
+	p.reset()
 	if p.arena != nil {
 		releaseArena(p.arena)
 		p.arena = nil

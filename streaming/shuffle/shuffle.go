@@ -1,6 +1,7 @@
 // Package shuffle is gomr's external sort: a [Sorter] turns a map's records into
 // sorted runs in one chunk, and a [Merger] turns one partition of many chunks
-// into one sorted stream.
+// into one sorted stream. It first fetches its share of the chunks that other
+// hosts hold, which they [Send].
 //
 // A record is a sort key (its rank from package keys, then its key) and a frame:
 // the bytes that the next stage is to read. So there is one order, that of
