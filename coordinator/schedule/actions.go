@@ -10,7 +10,7 @@ type Action interface{ action() }
 type Start struct {
 	Attempt Attempt
 	Agent   AgentID
-	// Failures is how many of the task's Attempts are spent.
+	// Failures is how many of the task's Attempts are spent, since it last had a winner.
 	Failures int
 	// Twin says that it runs beside an attempt that lags.
 	Twin bool
@@ -43,7 +43,8 @@ type Copy struct {
 // It still serves its chunks.
 type SetAside struct {
 	Host string
-	// Witness is the attempt on that host whose end decided it.
+	// Witness is the attempt on that host whose end decided it or, where chunks
+	// could not be read, the one that read or wrote them, wherever that ran.
 	Witness Attempt
 }
 

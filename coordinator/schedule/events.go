@@ -44,7 +44,8 @@ type AgentLost struct {
 	Agent AgentID
 }
 
-// Prepared gives tasks of the phase that a Prepare action has asked for.
+// Prepared gives tasks of the phase that a Prepare action has asked for. One
+// that has More is the only event that must not come twice.
 type Prepared struct {
 	Step  int
 	Phase streaming.Phase
@@ -127,7 +128,8 @@ type Copied struct {
 	Unread []Output
 }
 
-// Tick lets time pass. It should come a few times a second.
+// Tick lets time pass. It should come a few times a second: twins start only
+// then, and an agent that has Lost an attempt to its link gets no task until then.
 type Tick struct{}
 
 func (AgentJoined) event() {}
