@@ -196,8 +196,7 @@ func (l *Link) adopt(conn net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, net.ErrClosed
 	}
-	s := &stream{Conn: conn, outbox: l.outbox, link: l.Done(), closed: make(chan struct{})}
-	return s, nil
+	return &stream{Conn: conn, outbox: l.outbox, link: l.Done(), closed: make(chan struct{})}, nil
 }
 
 // linkListener gives the streams that the other end opens.

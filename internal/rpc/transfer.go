@@ -183,7 +183,7 @@ func (u *Uploader[Reply]) Write(p []byte) (n int, err error) {
 func (u *Uploader[Reply]) Finish() (Reply, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.blocks.flush(); u.blocks.err == nil {
+	if u.blocks.flush(); u.blocks.err == nil && u.call.ctx.Err() == nil {
 		_ = u.send([]byte{byte(replyFrame), 0, 0, 0, 0}) // if it fails, so does the answer
 	}
 	u.blocks.release()

@@ -1,0 +1,113 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"gomr/conf"
+	"gomr/coordinator/launch"
+	"gomr/internal/proto"
+	"gomr/internal/rpc"
+)
+
+const (
+	// A host that has not yet joined is tried again at most maxRetries times, and
+	// not after retryTime: a failure that took so long will take as long again.
+	maxRetries = 2
+	retryTime  = 5 * time.Second
+	// maxRelaunches bounds the launches, failed ones too, after a host has first joined.
+	maxRelaunches = 3
+	// firstPause comes before a second launch. Each further pause is four times as long.
+	firstPause = 250 * time.Millisecond
+)
+
+// keeper keeps an agent on one host.
+type keeper struct {
+	fleet     *Fleet
+	launcher  launch.Launcher
+	authority func() (*rpc.Authority, error) // nil if agents have no peers
+	host      conf.Host
+
+	greeted int // how many agents have had an id
+}
+
+// keep returns when the host has no agent and will get none.
+func (k *keeper) keep(ctx context.Context) {
+	start := time.Now()
+	agent, err := k.launch(ctx)
+	for retries := 0; worthRetrying(ctx, err) && retries < maxRetries && time.Since(start) < retryTime; retries++ {
+		agent, err = k.launchAfterPause(ctx, retries)
+	}
+	for relaunches := 0; ; relaunches++ {
+		again := relaunches < maxRelaunches
+		if err == nil {
+			k.fleet.join(agent)
+			why := k.fleet.attend(agent)
+			again = again && ctx.Err() == nil && k.fleet.life.Err() == nil
+			if k.fleet.lose(agent, reason(why), again); !again {
+				return
+			}
+		} else if relaunches == 0 || !again || !worthRetrying(ctx, err) {
+			k.fleet.refuse(k.host.Name, reason(err))
+			return
+		}
+		agent, err = k.launchAfterPause(ctx, relaunches)
+	}
+}
+
+func worthRetrying(ctx context.Context, err error) bool {
+	_, refusedHello := errors.AsType[*rpc.RemoteError](err)
+	return err != nil && ctx.Err() == nil && !refusedHello && !errors.Is(err, launch.ErrRefused)
+}
+
+func (k *keeper) launchAfterPause(ctx context.Context, earlierPauses int) (*Agent, error) {
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(firstPause << (2 * earlierPauses)):
+		return k.launch(ctx)
+	}
+}
+
+func (k *keeper) launch(ctx context.Context) (*Agent, error) {
+	pipe, err := k.launcher.Launch(ctx, k.host.Name)
+	if err != nil {
+		return nil, err
+	}
+	hello, err := k.hello()
+	if err != nil {
+		return nil, errors.Join(err, pipe.Close())
+	}
+	greeting, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		if awaitSilence(greeting.Done(), func() int64 { return 0 }) {
+			cancel(fmt.Errorf("its agent started but did not answer within %.0f s; the host may be overloaded, or its scratch folder may hang", silenceLimit.Seconds()))
+		}
+	}()
+	agent, err := k.fleet.greet(greeting, pipe, hello)
+	if errors.Is(err, context.Canceled) {
+		err = context.Cause(greeting)
+	}
+	if err != nil {
+		return nil, err
+	}
+	agent.Host = k.host.Name
+	return agent, nil
+}
+
+func (k *keeper) hello() (proto.Hello, error) {
+	k.greeted++
+	id := fmt.Sprintf("%s#%d", k.host.Name, k.greeted)
+	hello := proto.Hello{Version: proto.Version, Agent: proto.AgentID(id), Settings: k.host.HostSettings, Lease: lease}
+	if k.authority == nil {
+		return hello, nil
+	}
+	authority, err := k.authority()
+	if err == nil {
+		hello.Credentials, err = authority.Issue(id)
+	}
+	return hello, err
+}
