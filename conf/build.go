@@ -67,7 +67,7 @@ func (p *properties) checkCluster() {
 	}
 	const tracker = "mapreduce.jobtracker.address"
 	if address := p.word(tracker); address != "" && !strings.EqualFold(address, "local") {
-		p.warn(tracker, "%q is ignored: the job runs on this machine", address)
+		p.warn(tracker, "%q is ignored: the job runs on this machine, or on those that --hosts names", address)
 	}
 }
 

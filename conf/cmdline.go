@@ -72,6 +72,10 @@ var options = [...]option{
 	{"slots", ownOption, lastValue},
 	{"memory", ownOption, lastValue},
 	{"scratch", ownOption, lastValue},
+	{"hosts", ownOption, lastValue},
+	{"ssh-config", ownOption, lastValue},
+	{"launcher", ownOption, lastValue},
+	{"network", ownOption, lastValue},
 }
 
 func (o option) String() string {
@@ -191,10 +195,12 @@ func unknownWord(word string, previous option) error {
 	if !strings.HasPrefix(word, "-") {
 		hint := "-help lists the options"
 		switch previous.name {
-		case "mapper", "combiner", "reducer":
+		case "mapper", "combiner", "reducer", "launcher":
 			hint = fmt.Sprintf("put the whole command after %v in quotes", previous)
 		case "files", "archives", "libjars":
 			hint = fmt.Sprintf("%v takes one list, with commas and no spaces", previous)
+		case "hosts":
+			hint = "--hosts takes one list, with commas and no spaces"
 		case "D", "jobconf", "cmdenv":
 			hint = fmt.Sprintf("%v takes one NAME=VALUE, in quotes if it holds a space", previous)
 		}

@@ -14,7 +14,7 @@ import (
 // first. What a property means is for [properties.job] alone to say.
 func (c commandLine) setProperties(p *properties) error {
 	if tracker, ok := c.value("jt"); ok && !strings.EqualFold(tracker, "local") {
-		return fmt.Errorf("-jt %q: gomr runs the job on this machine; use -jt local, or leave it out", tracker)
+		return fmt.Errorf("-jt %q: gomr uses no job tracker; use -jt local or leave it out, and name other machines with --hosts", tracker)
 	}
 	for _, name := range []string{"conf", "additionalconfspec"} {
 		for _, path := range c[name] {

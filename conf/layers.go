@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -20,23 +21,45 @@ const (
 )
 
 // settingNames are the keys of the settings files. All but the first are flags too.
-var settingNames = [...]string{"home", "scratch", "slots", "memory"}
+var settingNames = [...]string{"home", "scratch", "slots", "memory", "hosts", "ssh_config", "launcher", "network"}
+
+// layer is where a setting is stated. A later one is stronger.
+type layer uint8
+
+const (
+	siteLayer layer = iota
+	userLayer
+	variableLayer
+	flagLayer
+)
 
 // setting is what one layer says of one of the [Settings].
 type setting struct {
 	key, value string
-	at         place
-	final      bool
+	// list is set where a file gives one, which value then only shows.
+	list  []*node
+	at    place
+	layer layer
+	// from is where a relative path in it starts.
+	from  origin
+	final bool
 }
 
-// ParseSettings takes --slots, --memory and --scratch out of args, and returns the
-// settings with the other arguments. A flag that the site's file overrules is an error.
+func (s setting) items() []*node {
+	if s.list != nil {
+		return s.list
+	}
+	return []*node{{at: s.at, text: s.value}}
+}
+
+// ParseSettings takes --slots, --memory and --scratch out of args, and returns the settings
+// of a command that runs here, as [RunCommand.Here], with the other arguments. A flag that
+// the site's file overrules is an error.
 func ParseSettings(args []string, dir string, environ []string) (s Settings, rest []string, err error) {
 	flags := commandLine{}
 	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
 		flag, value, hasValue := strings.Cut(args[0], "=")
-		key, isLong := strings.CutPrefix(flag, "--")
-		if !isLong || !slices.Contains(settingNames[1:], key) {
+		if flag != "--slots" && flag != "--memory" && flag != "--scratch" {
 			rest = append(rest, args[0])
 			continue
 		}
@@ -44,16 +67,30 @@ func ParseSettings(args []string, dir string, environ []string) (s Settings, res
 			args = args[1:]
 			value = args[0]
 		}
-		flags[key] = []string{value}
+		flags[flag[2:]] = []string{value}
 	}
 	var warned warnings
-	if s, err = layerSettings(flags, origin{dir: dir, environ: environ}, &warned); err != nil {
+	stated, err := layerSettings(flags, origin{dir: dir, environ: environ}, &warned)
+	if err != nil {
+		return Settings{}, nil, err
+	}
+	if s, err = stated.here(); err != nil {
 		return Settings{}, nil, err
 	}
 	if i := slices.IndexFunc(warned, func(warning string) bool { return strings.HasPrefix(warning, "--") }); i >= 0 {
 		return Settings{}, nil, errors.New(warned[i])
 	}
 	return s, append(rest, args...), nil
+}
+
+// AgentSettings returns what a host's own files and variables say of it. Any
+// hosts that they name are those of jobs submitted there, and are left out.
+func AgentSettings(dir string, environ []string) (Settings, error) {
+	stated, err := layerSettings(nil, origin{dir: dir, environ: environ}, new(warnings))
+	if err != nil {
+		return Settings{}, err
+	}
+	return stated.machine(stated.get)
 }
 
 // statedSettings lists what the site's file, the user's, the GOMR_* variables and
@@ -64,78 +101,130 @@ func statedSettings(flags commandLine, from origin, warned *warnings) ([]setting
 		return nil, err
 	}
 	for _, key := range settingNames {
-		variable := "GOMR_" + strings.ToUpper(key)
+		variable, flag := "GOMR_"+strings.ToUpper(key), strings.ReplaceAll(key, "_", "-")
 		if value, _ := from.getenv(variable); value != "" {
-			stated = append(stated, setting{key: key, value: value, at: place{source: variable}})
+			stated = append(stated, setting{key: key, value: value, at: place{source: variable}, layer: variableLayer, from: from})
 		}
-		if value, ok := flags.value(key); ok {
+		if value, ok := flags.value(flag); ok {
 			if value == "" {
-				return nil, fmt.Errorf("--%s needs a value", key)
+				return nil, fmt.Errorf("--%s needs a value", flag)
 			}
-			stated = append(stated, setting{key: key, value: value, at: place{source: "--" + key}})
+			stated = append(stated, setting{key: key, value: value, at: place{source: "--" + flag}, layer: flagLayer, from: from})
 		}
 	}
 	return stated, nil
 }
 
-// layerSettings lays the stated settings over each other and over the defaults.
-// Values pass through viper as text, because its own conversions accept anything.
-func layerSettings(flags commandLine, from origin, warned *warnings) (Settings, error) {
-	stated, err := statedSettings(flags, from, warned)
-	if err != nil {
-		return Settings{}, err
-	}
-	layers := viper.New()
-	sources := map[string]place{"home": {source: "GOMR_HOME"}, "scratch": {source: "GOMR_SCRATCH"}}
-	final := map[string]bool{}
-	for _, s := range stated {
-		if final[s.key] {
-			if value := layers.GetString(s.key); value != s.value {
-				warned.addf("%v: %q is ignored: %v makes %s final at %q", s.at, s.value, sources[s.key], s.key, value)
-			}
-			continue
-		}
-		if err := layers.MergeConfigMap(map[string]any{s.key: s.value}); err != nil {
-			return Settings{}, err
-		}
-		sources[s.key], final[s.key] = s.at, s.final
-	}
-	if home := layers.GetString("home"); home != "" {
-		layers.SetDefault("scratch", home+"/scratch")
-	} else {
-		layers.SetDefault("home", from.xdgFolder("XDG_STATE_HOME", ".local/state", "gomr"))
-		layers.SetDefault("scratch", from.xdgFolder("XDG_CACHE_HOME", ".cache", "gomr/scratch"))
-	}
-
-	var s Settings
-	if s.Home, err = from.ownFolder(layers.GetString("home")); err != nil {
-		return Settings{}, fmt.Errorf("%s: %w", sources["home"], err)
-	}
-	if s.Scratch, err = from.ownFolder(layers.GetString("scratch")); err != nil {
-		return Settings{}, fmt.Errorf("%s: %w", sources["scratch"], err)
-	}
-	if text := strings.TrimSpace(layers.GetString("slots")); text != "" {
-		if s.Slots, err = strconv.Atoi(text); err != nil || s.Slots < 1 || s.Slots > maxSlots {
-			return Settings{}, fmt.Errorf("%s: %q is not a whole number from 1 to %d", sources["slots"], text, maxSlots)
-		}
-	}
-	if text := strings.TrimSpace(layers.GetString("memory")); text != "" {
-		if s.Memory, err = parseSize(text, minMemory, math.MaxInt64); err != nil {
-			return Settings{}, fmt.Errorf("%s: %w", sources["memory"], err)
-		}
-	}
-	return s, nil
+// layers holds the strongest statement of each setting. They pass through viper
+// whole and as text, because its own conversions accept anything.
+type layers struct {
+	merged *viper.Viper
+	typed  origin
 }
 
-func (o origin) ownFolder(path string) (string, error) {
-	if path == "" {
-		return "", errors.New("set it to a folder for gomr's files, since this user has no home folder")
-	}
-	local, err := localPath(path)
+// layerSettings lays the stated settings over each other.
+func layerSettings(flags commandLine, from origin, warned *warnings) (layers, error) {
+	stated, err := statedSettings(flags, from, warned)
 	if err != nil {
-		return "", fmt.Errorf("%q: %w", path, err)
+		return layers{}, err
 	}
-	return o.abs(local), nil
+	l := layers{viper.New(), from}
+	for _, s := range stated {
+		if held := l.get(s.key); held.final {
+			if held.value != s.value {
+				warned.addf("%v: %.200q is ignored: %v makes %s final at %.200q", s.at, s.value, held.at, s.key, held.value)
+			}
+		} else if err := l.merged.MergeConfigMap(map[string]any{s.key: s}); err != nil {
+			return layers{}, err
+		}
+	}
+	return l, nil
+}
+
+// get returns a setting, whose value is empty if no layer states it.
+func (l layers) get(key string) setting {
+	s, _ := l.merged.Get(key).(setting)
+	return s
+}
+
+// job returns the settings of a job. With hosts, what is said of slots, memory
+// and scratch is said of them, and this machine keeps its defaults.
+func (l layers) job(warned *warnings) (Settings, error) {
+	get := l.get
+	if l.haveHosts() {
+		get = func(string) setting { return setting{} }
+	}
+	s, err := l.machine(get)
+	if err == nil {
+		err = l.addHosts(&s, warned)
+	}
+	return s, err
+}
+
+// here returns the settings of a command that runs here though there may be hosts.
+func (l layers) here() (Settings, error) {
+	return l.machine(func(key string) setting {
+		if s := l.get(key); s.layer == flagLayer || s.final || !l.haveHosts() {
+			return s
+		}
+		return setting{}
+	})
+}
+
+// machine returns this machine's settings, with the slots, memory and scratch that get gives.
+func (l layers) machine(get func(key string) setting) (s Settings, err error) {
+	defaultScratch := l.typed.xdgFolder("XDG_CACHE_HOME", ".cache", "gomr/scratch")
+	home := l.get("home")
+	if s.Home, err = home.folder(l.typed.xdgFolder("XDG_STATE_HOME", ".local/state", "gomr")); err != nil {
+		return Settings{}, err
+	}
+	if home.value != "" {
+		defaultScratch = filepath.Join(s.Home, "scratch")
+	}
+	var errs [3]error
+	s.Scratch, errs[0] = get("scratch").folder(defaultScratch)
+	s.Slots, errs[1] = get("slots").slots()
+	s.Memory, errs[2] = get("memory").memory()
+	return s, cmp.Or(errs[:]...)
+}
+
+// folder returns the folder on this machine that a setting names, or else otherwise.
+func (s setting) folder(otherwise string) (string, error) {
+	switch {
+	case s.value == "" && otherwise == "":
+		return "", errors.New("GOMR_HOME: set it to a folder for gomr's files, since this user has no home folder")
+	case s.value == "":
+		return otherwise, nil
+	}
+	local, err := localPath(s.from.withHome(s.value))
+	if err != nil {
+		return "", fmt.Errorf("%v: %q: %w", s.at, s.value, err)
+	}
+	return s.from.abs(local), nil
+}
+
+func (s setting) slots() (int, error) {
+	text := strings.TrimSpace(s.value)
+	if text == "" {
+		return 0, nil
+	}
+	slots, err := strconv.Atoi(text)
+	if err != nil || slots < 1 || slots > maxSlots {
+		return 0, fmt.Errorf("%v: %q is not a whole number from 1 to %d", s.at, text, maxSlots)
+	}
+	return slots, nil
+}
+
+func (s setting) memory() (int64, error) {
+	text := strings.TrimSpace(s.value)
+	if text == "" {
+		return 0, nil
+	}
+	memory, err := parseSize(text, minMemory, math.MaxInt64)
+	if err != nil {
+		return 0, fmt.Errorf("%v: %w", s.at, err)
+	}
+	return memory, nil
 }
 
 // xdgFolder returns name within one of the XDG base folders, or "" if that is
@@ -145,7 +234,7 @@ func (o origin) xdgFolder(variable, underHome, name string) string {
 		return filepath.Join(base, name)
 	}
 	if home, ok := o.home(); ok {
-		return filepath.Join(home, underHome, name)
+		return o.abs(filepath.Join(home, underHome, name))
 	}
 	return ""
 }

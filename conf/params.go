@@ -12,6 +12,16 @@ var taskVariables = [...]string{"GOMR_INPUT_FILE", "GOMR_TASK", "GOMR_STEP", "TM
 // unknownValue stands for a parameter that is reported missing. No path holds it.
 const unknownValue = "\x00"
 
+// MissingParamError is the fault of a command that leaves out a parameter with no default.
+type MissingParamError struct {
+	Name     string
+	declared *node
+}
+
+func (e *MissingParamError) Error() string {
+	return e.declared.about("%s has no default, so give it on the command line as %[1]s=VALUE", printable(e.Name))
+}
+
 // setParams lays the given parameters over the declared ones.
 func (r *jobReader) setParams(given []*node) {
 	r.params = map[string]string{}
@@ -31,8 +41,8 @@ func (r *jobReader) setParams(given []*node) {
 		r.params[param.key] = param.text
 	}
 	for _, param := range declared.members() {
-		if r.params[param.key] == unknownValue {
-			r.refuse(param, "%s has no default, so give it on the command line as %[1]s=VALUE", param.key)
+		if r.params[param.key] == unknownValue && !param.bad {
+			r.addError(param.at.line, &MissingParamError{Name: param.key, declared: param})
 		}
 	}
 }

@@ -21,6 +21,9 @@ type RunCommand struct {
 	// Job is nil when Help is set.
 	Job      *Job
 	Settings Settings
+	// Here is for a command that runs on this machine whatever Settings say. If they have
+	// hosts, it takes slots, memory and scratch only from flags and from what is final.
+	Here Settings
 	// Help is the text to print, in place of running a job, for --help.
 	Help                  string
 	Resume, Verbose, JSON bool
@@ -33,7 +36,7 @@ type RunCommand struct {
 // ParseRun reads the arguments after gomr run, try or check, and the job file
 // that they name. Relative paths in args start at dir, which is absolute, and
 // environ is the caller's NAME=VALUE list. It checks shipped files, but leaves it
-// to the job to find its input. An error is the user's, and holds every fault, one a line.
+// to the job to find its input. An error is the user's, and joins every fault, one a line.
 func ParseRun(args []string, dir string, environ []string) (*RunCommand, error) {
 	r := &jobReader{table: jobFields(), typed: origin{dir: dir, environ: environ}}
 	line := r.readArguments(args)
@@ -48,8 +51,7 @@ func ParseRun(args []string, dir string, environ []string) (*RunCommand, error) 
 	if summary, ok := line.options.value("summary"); ok {
 		command.Summary = r.typed.abs(summary)
 	}
-	var err error
-	if command.Settings, err = layerSettings(line.options, r.typed, &r.warnings); err != nil {
+	if err := r.readSettings(line.options, command); err != nil {
 		for text := range strings.SplitSeq(err.Error(), "\n") {
 			r.add(0, text)
 		}
@@ -91,6 +93,18 @@ type jobReader struct {
 
 func (r *jobReader) warn(n *node, format string, args ...any) {
 	r.warnings.addf("%s", n.about(format, args...))
+}
+
+func (r *jobReader) readSettings(flags commandLine, command *RunCommand) error {
+	stated, err := layerSettings(flags, r.typed, &r.warnings)
+	if err != nil {
+		return err
+	}
+	if command.Settings, err = stated.job(&r.warnings); err != nil {
+		return err
+	}
+	command.Here, err = stated.here()
+	return err
 }
 
 // readFlags makes the job that flags alone describe.

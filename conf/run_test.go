@@ -37,7 +37,7 @@ func script(t *testing.T, text string) Stage {
 	program, err := shell.Compile(text, "", nil)
 	must(t, err)
 	framing := Framing{Protocol: ValueLines, Separator: "\t"}
-	stage := Stage{Kind: Command, Argv: program.Argv, Stdin: framing, Stdout: framing, Script: &Script{Text: text}, Attempts: 4}
+	stage := Stage{Kind: Command, Argv: program.Argv, Stdin: framing, Stdout: framing, Script: &Script{Text: text}, Attempts: 4, Speculate: true}
 	for _, part := range program.Parts {
 		stage.Script.Parts = append(stage.Script.Parts, ScriptPart(part))
 	}
@@ -46,7 +46,7 @@ func script(t *testing.T, text string) Stage {
 
 func TestSteps(t *testing.T) {
 	dir := t.TempDir()
-	passThrough := Stage{Kind: Identity, Attempts: 4}
+	passThrough := Stage{Kind: Identity, Attempts: 4, Speculate: true}
 	shuffled := func(s *Step, partitioner Partitioner, fields Fields) {
 		fields.Quoted = append(fields.Quoted, false)[:1]
 		s.Reducers, s.Reduce, s.Shuffle = 1, passThrough, Shuffle{Partitioner: partitioner, Fields: &fields}
@@ -236,7 +236,8 @@ func TestFlagsSpellTheSameJob(t *testing.T) {
 	want.Identity = command.Job.Identity
 	wantEqual(t, "command", command, &RunCommand{
 		Job: want, Resume: true, Verbose: true, JSON: true, Summary: dir + "/s.json",
-		Settings: Settings{"/home/ann/.local/state/gomr", dir + "/s", 2, 32 << 20},
+		Settings: local("/home/ann/.local/state/gomr", dir+"/s", 2, 32<<20),
+		Here:     local("/home/ann/.local/state/gomr", dir+"/s", 2, 32<<20),
 	})
 
 	help, err := ParseRun([]string{"--nonsense", "-h"}, dir, testEnviron)

@@ -25,6 +25,10 @@ var runOptions = [...]struct{ name, value, meaning string }{
 	{"slots", "N", "tasks at once (GOMR_SLOTS; one per core)"},
 	{"memory", "SIZE", "for gomr's own buffers, as 512MiB or 2G (GOMR_MEMORY)"},
 	{"scratch", "DIR", "for work folders and shuffle data (GOMR_SCRATCH)"},
+	{"hosts", "LIST", "run the tasks over SSH on a,b,node[01-20] or the hosts in @FILE, or with none here (GOMR_HOSTS); the three above are then each host's"},
+	{"ssh-config", "FILE", "as ssh -F (GOMR_SSH_CONFIG)"},
+	{"launcher", "COMMAND", "in place of SSH, as 'docker exec -i {host} sh' (GOMR_LAUNCHER)"},
+	{"network", "CIDR", "where hosts listen for each other, or none (GOMR_NETWORK)"},
 	{"help", "", "this text"},
 }
 

@@ -13,7 +13,8 @@ type Settings struct {
 	// picks it from the host's memory.
 	Memory int64
 
-	// Hosts, unless empty, are where tasks run, in place of this machine. No two have the same Name.
+	// Hosts, unless empty, are where tasks run, in place of this machine, whose Scratch, Slots and
+	// Memory are then the defaults. No two have the same Name.
 	Hosts []Host
 	// Launcher is how they are reached.
 	Launcher Launcher

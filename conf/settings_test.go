@@ -5,6 +5,10 @@ import (
 	"testing"
 )
 
+func local(home, scratch string, slots int, memory int64) Settings {
+	return Settings{Home: home, Scratch: scratch, Slots: slots, Memory: memory}
+}
+
 func TestSettingsFiles(t *testing.T) {
 	const state, cache = "/home/ann/.local/state/gomr", "/home/ann/.cache/gomr/scratch"
 	siteXML := configuration("<property><name>gomr.slots</name><value> 2 </value><final>true</final></property>",
@@ -15,12 +19,12 @@ func TestSettingsFiles(t *testing.T) {
 		warnings, faults                   []string
 	}{
 		{site: "# nothing yet", want: Settings{Home: state, Scratch: cache}},
-		{site: "slots: 2\nmemory: 1G\nhome: /h", own: "\ufeffslots: 3\r\nscratch: ~/s\r\n", want: Settings{"/h", "/home/ann/s", 3, 1 << 30}},
-		{site: "slots: 2\nmemory: 1G", own: "slots: 3\nmemory: 2G", environ: "GOMR_SLOTS=4 GOMR_MEMORY=3G", flags: "--slots 5", want: Settings{state, cache, 5, 3 << 30}},
+		{site: "slots: 2\nmemory: 1G\nhome: /h", own: "\ufeffslots: 3\r\nscratch: ~/s\r\n", want: local("/h", "/home/ann/s", 3, 1<<30)},
+		{site: "slots: 2\nmemory: 1G", own: "slots: 3\nmemory: 2G", environ: "GOMR_SLOTS=4 GOMR_MEMORY=3G", flags: "--slots 5", want: local(state, cache, 5, 3<<30)},
 		{site: "scratch: s", want: Settings{Home: state, Scratch: "DIR/etc/s"}},
-		{site: siteXML, own: configuration(property("gomr.memory", "1G")), ownName: "settings.xml", flags: "--slots 2", want: Settings{state, "/ssd/north", 2, 1 << 30}},
-		{site: siteXML, flags: "--slots 8", want: Settings{state, "/ssd/north", 2, 0}, warnings: []string{`--slots: "8" is ignored: DIR/etc/site:2 makes slots final at "2"`}},
-		{site: "slots: 2\nfinal: [slots]", own: "slots: 3", environ: "GOMR_SLOTS=4", want: Settings{state, cache, 2, 0}, warnings: []string{
+		{site: siteXML, own: configuration(property("gomr.memory", "1G")), ownName: "settings.xml", flags: "--slots 2", want: local(state, "/ssd/north", 2, 1<<30)},
+		{site: siteXML, flags: "--slots 8", want: local(state, "/ssd/north", 2, 0), warnings: []string{`--slots: "8" is ignored: DIR/etc/site:2 makes slots final at "2"`}},
+		{site: "slots: 2\nfinal: [slots]", own: "slots: 3", environ: "GOMR_SLOTS=4", want: local(state, cache, 2, 0), warnings: []string{
 			`DIR/gomr/settings.yaml:1: "3" is ignored: DIR/etc/site:1 makes slots final at "2"`,
 			`GOMR_SLOTS: "4" is ignored: DIR/etc/site:1 makes slots final at "2"`,
 		}},
@@ -49,7 +53,7 @@ func TestParseSettings(t *testing.T) {
 	environ := []string{"GOMR_HOME=/g", "XDG_CONFIG_HOME=" + dir, "GOMR_SITE=site.yaml"}
 	got, rest, err := ParseSettings(words("logs --scratch s 42 --memory=1G --json -- --slots"), dir, environ)
 	must(t, err)
-	wantEqual(t, "settings", got, Settings{"/g", dir + "/s", 2, 1 << 30})
+	wantEqual(t, "settings", got, local("/g", dir+"/s", 2, 1<<30))
 	wantEqual(t, "rest", rest, words("logs 42 --json -- --slots"))
 	for line, want := range map[string]string{"--scratch": "--scratch needs a value", "--slots 3": "makes slots final"} {
 		_, _, err := ParseSettings(words(line), dir, environ)

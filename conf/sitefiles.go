@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,11 +19,11 @@ func (o origin) fileSettings(warned *warnings) ([]setting, error) {
 	}
 	var stated []setting
 	if site != "" {
-		stated = r.read(o.abs(site))
+		stated = r.read(o.abs(site), siteLayer)
 	}
 	if stem := o.xdgFolder("XDG_CONFIG_HOME", ".config", "gomr/settings"); stem != "" {
 		if own := r.find(stem); own != "" {
-			for _, s := range r.read(own) {
+			for _, s := range r.read(own, userLayer) {
 				if s.final {
 					r.addf(s.at, "only the site's file can make %s final", s.key)
 				}
@@ -53,7 +54,7 @@ func (r *settingsReader) find(stem string) (found string) {
 	return found
 }
 
-func (r *settingsReader) read(path string) []setting {
+func (r *settingsReader) read(path string, level layer) []setting {
 	props := newProperties(r.from, r.warnings)
 	loader := xmlLoader{props: props}
 	content, info, err := loader.read(path)
@@ -74,7 +75,7 @@ func (r *settingsReader) read(path string) []setting {
 			if err != nil {
 				r.addf(d.at, "%v", err)
 			}
-			stated = append(stated, setting{key, value, d.at, d.final})
+			stated = append(stated, setting{key: key, value: value, at: d.at, final: d.final})
 		}
 	}
 
@@ -82,13 +83,10 @@ func (r *settingsReader) read(path string) []setting {
 		switch {
 		case !slices.Contains(settingNames[:], s.key):
 			r.addf(s.at, "unknown setting %.100q%s", s.key, suggest(s.key, settingNames[:]))
-		case s.value == "":
+		case s.value == "" || s.list != nil && s.key != "hosts" && s.key != "launcher":
 			r.addf(s.at, "%s needs one value", s.key)
-		case s.key == "home" || s.key == "scratch":
-			if local, err := localPath(r.from.withHome(s.value)); err == nil {
-				stated[i].value = origin{dir: filepath.Dir(path)}.abs(local)
-			}
 		}
+		stated[i].layer, stated[i].from = level, origin{dir: filepath.Dir(r.from.abs(path)), environ: r.from.environ}
 	}
 	return stated
 }
@@ -101,7 +99,7 @@ func (r *settingsReader) ofTree(root *node) []setting {
 	var stated []setting
 	for _, member := range root.members() {
 		if member.key != "final" && !member.bad {
-			stated = append(stated, setting{key: member.key, value: member.text, at: member.at})
+			stated = append(stated, settingOf(member))
 		}
 	}
 	for _, name := range root.get("final").items() {
@@ -112,4 +110,21 @@ func (r *settingsReader) ofTree(root *node) []setting {
 		}
 	}
 	return stated
+}
+
+func settingOf(member *node) setting {
+	s := setting{key: member.key, value: member.text, at: member.at}
+	if member.kind == scalarNode {
+		return s
+	}
+	s.list = member.items()
+	var shown []string
+	for _, item := range s.list {
+		if host := item.get("host"); host != nil {
+			item = host
+		}
+		shown = append(shown, cmp.Or(item.text, "..."))
+	}
+	s.value = strings.Join(shown, ",")
+	return s
 }

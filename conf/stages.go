@@ -109,7 +109,7 @@ func (p *properties) combiner(mapper, reducer Stage) Stage {
 	if stage.Kind == Absent {
 		return stage
 	}
-	stage.Attempts, stage.Memory = mapper.Attempts, mapper.Memory
+	stage.Attempts, stage.Memory, stage.Speculate = mapper.Attempts, mapper.Memory, mapper.Speculate
 	if stage.Kind == Command {
 		stage.Stdin = p.framing(propReduceInput, 1)
 		stage.Stdout = p.framing(propReduceOutput, 1)
@@ -127,6 +127,7 @@ func (p *properties) combiner(mapper, reducer Stage) Stage {
 
 func (p *properties) setResources(stage *Stage, phase string) {
 	stage.Attempts = p.count("mapreduce."+phase+".maxattempts", 4, 1, maxAttempts)
+	stage.Speculate = p.boolean("mapreduce."+phase+".speculative", true)
 	// Hadoop's own default is -1.
 	stage.Memory = max(p.number("mapreduce."+phase+".memory.mb", 0, -1, maxMebibytes), 0) << 20
 }

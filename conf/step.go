@@ -61,10 +61,11 @@ func (d *draft) usesFields() bool { return d.shuffles() || d.own("split_by") != 
 // role is map, combine or reduce, and io a source's own.
 func (d *draft) stage(command *node, role string, io *node) Stage {
 	stage := Stage{
-		Kind:     Identity,
-		Attempts: valueOf(d.get("attempts"), defaultAttempts),
-		Memory:   valueOf(d.get("memory"), int64(0)),
-		CPUs:     valueOf(d.get("cpus"), 0),
+		Kind:      Identity,
+		Attempts:  valueOf(d.get("attempts"), defaultAttempts),
+		Memory:    valueOf(d.get("memory"), int64(0)),
+		CPUs:      valueOf(d.get("cpus"), 0),
+		Speculate: valueOf(d.get("speculate"), true),
 	}
 	if command == nil {
 		return stage

@@ -36,7 +36,11 @@ func ParseStreaming(args []string, dir string, environ []string) (*StreamingComm
 	}
 
 	from := origin{dir: dir, environ: environ}
-	settings, err := layerSettings(line, from, &warned)
+	stated, err := layerSettings(line, from, &warned)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := stated.job(&warned)
 	if err != nil {
 		return nil, err
 	}

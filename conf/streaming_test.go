@@ -14,7 +14,7 @@ func lines(separator string, keyFields int) Framing {
 }
 
 func command(argv ...string) Stage {
-	return Stage{Kind: Command, Argv: argv, Stdin: lines("\t", 1), Stdout: lines("\t", 1), Attempts: 4}
+	return Stage{Kind: Command, Argv: argv, Stdin: lines("\t", 1), Stdout: lines("\t", 1), Attempts: 4, Speculate: true}
 }
 
 // plainStep is what "IO -mapper cat" means.
@@ -24,7 +24,7 @@ func plainStep(dir string) *Step {
 	return &Step{
 		Dir:            dir,
 		Sources:        []Source{{Input: Input{Patterns: []string{"in"}, KeySeparator: '\t', LinesPerSplit: 1}, Map: mapper}},
-		Reduce:         Stage{Kind: Identity, Attempts: 4},
+		Reduce:         Stage{Kind: Identity, Attempts: 4, Speculate: true},
 		Reducers:       1,
 		Shuffle:        Shuffle{KeyType: Text, FieldSeparator: "\t"},
 		Output:         Output{Path: dir + "/out", Separator: "\t", MarkSuccess: true},
@@ -41,7 +41,7 @@ func TestJobs(t *testing.T) {
 		compressed = " -D mapred.output.compress=TRUE "
 		sequence   = " -outputformat ~SequenceFileOutputFormat "
 	)
-	identity := Stage{Kind: Identity, Attempts: 4}
+	identity := Stage{Kind: Identity, Attempts: 4, Speculate: true}
 	mapOnly := func(j *Step) { j.Reducers, j.Reduce = 0, Stage{} }
 	dir := t.TempDir()
 	for _, test := range []struct {
@@ -130,12 +130,12 @@ func TestJobs(t *testing.T) {
 			j.Combine, j.Sources[0].Map.Stdout = command("c"), lines(".", 2)
 		}},
 		{"aggregate", cat + "-combiner c -reducer Aggregate", func(j *Step) {
-			j.Combine, j.Reduce.Kind = Stage{Kind: Aggregate, Attempts: 4}, Aggregate
+			j.Combine, j.Reduce.Kind = Stage{Kind: Aggregate, Attempts: 4, Speculate: true}, Aggregate
 		}},
 		{"field selection", "-D mapred.data.field.separator=- -D map.output.key.value.fields.spec=3,1:0,4- -D reduce.output.key.value.fields.spec=1-2" +
 			" -D mapred.mapoutput.key.class=org.apache.hadoop.io.Text IO -mapper ~lib.FieldSelectionMapReduce -reducer ~lib.FieldSelectionMapReduce", func(j *Step) {
-			j.Sources[0].Map = Stage{Kind: SelectField, Attempts: 4, Selection: FieldSelection{Separator: "-", Key: []int{3, 1}, Value: []int{0}, Rest: 4, IgnoreKey: true}}
-			j.Reduce = Stage{Kind: SelectField, Attempts: 4, Selection: FieldSelection{Separator: "-", Key: []int{1, 2}, Rest: -1}}
+			j.Sources[0].Map = Stage{Kind: SelectField, Attempts: 4, Speculate: true, Selection: FieldSelection{Separator: "-", Key: []int{3, 1}, Value: []int{0}, Rest: 4, IgnoreKey: true}}
+			j.Reduce = Stage{Kind: SelectField, Attempts: 4, Speculate: true, Selection: FieldSelection{Separator: "-", Key: []int{1, 2}, Rest: -1}}
 			j.Output.ValueType = Null
 		}},
 		{"key fields", comparator + "-D mapred.text.key.comparator.options=-nr -D map.output.key.field.separator=:: -D mapred.text.key.partitioner.options=-k2,3" +
@@ -295,10 +295,10 @@ func TestSettings(t *testing.T) {
 		{"", "IO", Settings{Home: state, Scratch: cache}, ""},
 		{"XDG_STATE_HOME=/s XDG_CACHE_HOME=relative GOMR_SLOTS=", "IO", Settings{Home: "/s/gomr", Scratch: cache}, ""},
 		{"XDG_CACHE_HOME=/c GOMR_HOME=g", "IO", Settings{Home: "/d/g", Scratch: "/d/g/scratch"}, ""},
-		{"GOMR_HOME=/g GOMR_SCRATCH=/x GOMR_SLOTS=3 GOMR_MEMORY=2G", "IO", Settings{"/g", "/x", 3, 2 << 30}, ""},
-		{"GOMR_SCRATCH=/x GOMR_SLOTS=bad GOMR_MEMORY=2G", "--slots 9 --slots=010 -D a=b -input in --memory=512MiB -output out --scratch y", Settings{state, "/d/y", 10, 512 << 20}, ""},
-		{"", "IO --memory 16m", Settings{state, cache, 0, 16 << 20}, ""},
-		{"", "IO --memory 1.5GB", Settings{state, cache, 0, 1_500_000_000}, ""},
+		{"GOMR_HOME=/g GOMR_SCRATCH=/x GOMR_SLOTS=3 GOMR_MEMORY=2G", "IO", local("/g", "/x", 3, 2<<30), ""},
+		{"GOMR_SCRATCH=/x GOMR_SLOTS=bad GOMR_MEMORY=2G", "--slots 9 --slots=010 -D a=b -input in --memory=512MiB -output out --scratch y", local(state, "/d/y", 10, 512<<20), ""},
+		{"", "IO --memory 16m", local(state, cache, 0, 16<<20), ""},
+		{"", "IO --memory 1.5GB", local(state, cache, 0, 1_500_000_000), ""},
 		{"", "IO --memory 512", Settings{}, `--memory: "512" is less than the minimum of 16 MiB`},
 		{"", "IO --memory 1,5G", Settings{}, `--memory: "1,5G" is not a size such as 512MiB or 2G`},
 		{"GOMR_SLOTS=2.7", "IO", Settings{}, `GOMR_SLOTS: "2.7" is not a whole number from 1 to 4096`},

@@ -123,16 +123,21 @@ type faults struct {
 
 type fault struct {
 	line int
-	text string
+	err  error
 }
 
 func (f *faults) add(line int, text string) {
-	switch next := (fault{line, text}); {
-	case slices.Contains(f.found, next):
+	f.addError(line, errors.New(strings.ReplaceAll(text, "\n", " ")))
+}
+
+// addError takes an error whose text is one line.
+func (f *faults) addError(line int, err error) {
+	switch {
+	case slices.ContainsFunc(f.found, func(old fault) bool { return old.line == line && old.err.Error() == err.Error() }):
 	case len(f.found) == maxFaults:
 		f.more = true
 	default:
-		f.found = append(f.found, next)
+		f.found = append(f.found, fault{line, err})
 	}
 }
 
@@ -153,20 +158,20 @@ func (f *faults) reject(n *node, format string, args ...any) {
 	n.bad, n.children = true, nil
 }
 
-// err returns the faults in order of line, one a line, or nil.
+// err joins the faults in order of line, or returns nil.
 func (f *faults) err() error {
 	if len(f.found) == 0 {
 		return nil
 	}
 	slices.SortStableFunc(f.found, func(a, b fault) int { return cmp.Compare(a.line, b.line) })
-	var lines []string
+	var errs []error
 	for _, fault := range f.found {
-		lines = append(lines, strings.ReplaceAll(fault.text, "\n", " "))
+		errs = append(errs, fault.err)
 	}
 	if f.more {
-		lines = append(lines, fmt.Sprintf("there are more faults than these %d", maxFaults))
+		errs = append(errs, fmt.Errorf("there are more faults than these %d", maxFaults))
 	}
-	return errors.New(strings.Join(lines, "\n"))
+	return errors.Join(errs...)
 }
 
 // suggest ends a message about an unknown name with the nearest right one, or with them all.

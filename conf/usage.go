@@ -2,7 +2,7 @@ package conf
 
 const usage = `Usage: gomr-streaming [generic options] -input PATH -output DIR [streaming options]
 
-Runs a Hadoop Streaming job on this machine. To count equal lines:
+Runs a Hadoop Streaming job, here or on other machines. To count equal lines:
 
   gomr-streaming -input logs -output counts -mapper cat -reducer 'uniq -c'
 
@@ -37,6 +37,12 @@ gomr's options, anywhere on the line:
   --slots N              tasks at once (GOMR_SLOTS; one per core)
   --memory SIZE          for gomr's buffers, as 512MiB or 2G (GOMR_MEMORY)
   --scratch DIR          for work folders and shuffle data (GOMR_SCRATCH)
+  --hosts LIST           run the tasks over SSH on a,b,node[01-20] or the hosts
+                         in @FILE, or with none here (GOMR_HOSTS); the three
+                         above are then each host's
+  --ssh-config FILE      as ssh -F (GOMR_SSH_CONFIG)
+  --launcher COMMAND     in place of SSH, as 'docker exec -i {host} sh'
+  --network CIDR         where hosts listen for each other, or none
 
 No shell reads a command. For a pipeline: -mapper "bash -o pipefail -c 'cut -f2 | sort'"
 
@@ -75,6 +81,7 @@ Other common properties:
                                          read the input's subfolders
   mapreduce.task.timeout=MILLISECONDS    end a task without signs of life (600000)
   mapreduce.map.maxattempts=N            tries for each map task (4)
+  mapreduce.map.speculative=false        on hosts, start no twin of a lagging map
   gomr.unread.ok=true                    let a program leave input unread, as head does
   gomr.record.limit=SIZE                 the largest record (256MiB)
   gomr.unpack.limit=SIZE                 the most that an archive unpacks to (16GiB)
