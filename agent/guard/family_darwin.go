@@ -2,6 +2,9 @@ package guard
 
 import "syscall"
 
+// The requests that read a terminal's modes, and that set them and drop its unread input.
+const getModes, flushAndSetModes = syscall.TIOCGETA, syscall.TIOCSETAF
+
 // family is empty here: macOS gives orphans to launchd, so what the worker
 // leaves falls to the janitor.
 type family struct{}

@@ -13,6 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The requests that read a terminal's modes, and that set them and drop its unread input.
+const getModes, flushAndSetModes = unix.TCGETS, unix.TCSETSF
+
 // The main goroutine keeps the main thread to itself, for reapOrphans.
 func init() { runtime.LockOSThread() } //nolint:gochecknoinits // only init is sure to run on the main thread
 

@@ -5,6 +5,8 @@
 // both adopt orphans, and whichever outlives the other kills all that is left,
 // even processes that made sessions of their own. Against the two being killed
 // at once, a [Janitor] kills the tasks' process groups.
+//
+// The guard also puts the worker's questions to the user: see [Terminal].
 package guard
 
 import (
@@ -20,7 +22,7 @@ import (
 )
 
 // Variable is the environment variable that marks the worker. It holds the
-// descriptor of a pipe that ends when the guard does.
+// descriptor of the lifeline, a socket that ends when the guard does.
 const Variable = "GOMR_GUARD_FD"
 
 // Run runs work in a guarded copy of this process, and returns its exit status,
@@ -47,15 +49,18 @@ func Run(work func(ctx context.Context) int) int {
 
 func runGuard() (status int, err error) {
 	family := adoptOrphans()
-	worker, err := startWorker()
+	worker, lifeline, err := startWorker()
 	if err != nil {
 		return 1, fmt.Errorf("cannot start the worker process: %w", err)
 	}
 	// Signals are caught while the worker starts up. One that comes sooner kills
 	// the guard, which the worker takes as an interruption too.
 	var interrupted atomic.Int32
-	go forwardSignals(worker, family, &interrupted)
+	var terminal console
+	go forwardSignals(worker, func() { terminal.aside(family.suspend) }, &interrupted)
+	go terminal.serve(lifeline)
 	ended, err := waitFor(worker)
+	terminal.close()
 	family.kill()
 	switch {
 	case err != nil:
@@ -71,25 +76,25 @@ func runGuard() (status int, err error) {
 	}
 }
 
-func startWorker() (pid int, err error) {
+func startWorker() (pid int, lifeline *os.File, err error) {
 	program, err := os.Executable()
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	// The worker inherits the reading end under its own number, so descriptors
-	// that the user passed (3<file, /dev/fd/63) keep theirs. The writing end stays
-	// open for as long as this process lives.
-	var lifeline [2]int
-	if err := syscall.Pipe(lifeline[:]); err != nil {
-		return 0, err
+	// The worker inherits its end under its own number, so descriptors that the
+	// user passed (3<file, /dev/fd/63) keep theirs.
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return 0, nil, err
 	}
-	defer func() { _ = syscall.Close(lifeline[0]) }()
-	syscall.CloseOnExec(lifeline[1])
-	return syscall.ForkExec(program, os.Args, &syscall.ProcAttr{
-		Env:   append(os.Environ(), Variable+"="+strconv.Itoa(lifeline[0])),
+	defer func() { _ = syscall.Close(ends[0]) }()
+	lifeline = openLifeline(ends[1])
+	pid, err = syscall.ForkExec(program, os.Args, &syscall.ProcAttr{
+		Env:   append(os.Environ(), Variable+"="+strconv.Itoa(ends[0])),
 		Files: []uintptr{0, 1, 2},
 		Sys:   watcherAttributes(),
 	})
+	return pid, lifeline, err
 }
 
 // waitFor reaps every child that ends, until the worker does.
@@ -108,7 +113,7 @@ func waitFor(worker int) (syscall.WaitStatus, error) {
 const echoTime = 100 * time.Millisecond
 
 // forwardSignals passes signals to the worker, and notes the latest in last.
-func forwardSignals(worker int, family family, last *atomic.Int32) {
+func forwardSignals(worker int, suspend func(), last *atomic.Int32) {
 	signals := make(chan os.Signal, 8)
 	heeded, _ := endingSignals()
 	if signal.Ignored(syscall.SIGINT) {
@@ -126,7 +131,7 @@ func forwardSignals(worker int, family family, last *atomic.Int32) {
 	for received := range signals {
 		sig, _ := received.(syscall.Signal)
 		if sig == syscall.SIGTSTP {
-			family.suspend()
+			suspend()
 			continue
 		}
 		last.Store(int32(sig))

@@ -33,6 +33,9 @@ func TestMain(m *testing.M) {
 	if script := os.Getenv(taskVariable); script != "" {
 		os.Exit(Run(func(ctx context.Context) int { return runTask(ctx, script) }))
 	}
+	if os.Getenv(askVariable) != "" {
+		os.Exit(Run(askTwice))
+	}
 	// Under nohup or in a background job, children would inherit these as ignored.
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
 		if signal.Ignored(sig) {

@@ -26,9 +26,10 @@ func runWorker(lifeline int, work func(ctx context.Context) int) int {
 	// state, but starts with the default for one that is caught.
 	signal.Notify(make(chan os.Signal, 1), append(ignored, syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)...)
 
-	ctx, cancel := context.WithCancel(context.Background())
+	terminal := watchGuard(lifeline)
+	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), terminalKey{}, terminal))
 	defer cancel()
-	guardDead := watch(lifeline)
+	guardDead := terminal.guardDead
 	status := make(chan int, 1)
 	go func() { status <- work(ctx) }()
 
@@ -50,17 +51,4 @@ func runWorker(lifeline int, work func(ctx context.Context) int) int {
 			return 1
 		}
 	}
-}
-
-// watch returns a channel that is closed when the pipe ends.
-func watch(fd int) <-chan struct{} {
-	syscall.CloseOnExec(fd)
-	_ = syscall.SetNonblock(fd, true) // only saves the read a thread
-	pipe := os.NewFile(uintptr(fd), "lifeline")
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		_, _ = pipe.Read(make([]byte, 1)) // nothing is ever written
-	}()
-	return ended
 }
