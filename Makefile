@@ -37,7 +37,7 @@ test:
 	go test -count=1 $(PACKAGES)
 
 test-all: $(HADOOP) $(PYTHON_MSGPACK)/installed $(NODE_MSGPACK)/installed
-	.ci/need python3 util-linux mount
+	.ci/need python3 util-linux mount hostname iproute2 openssh-client openssh-server tcsh
 	PATH="$(CURDIR)/$(PYTHON_MSGPACK)/bin:$$PATH" NODE_PATH="$(CURDIR)/$(NODE_MSGPACK)/node_modules" \
 		go test -count=1 -tags full $(PACKAGES)
 
@@ -55,17 +55,20 @@ lint-python: $(VENV)/installed $(PYTHON_MSGPACK)/installed
 
 # BENCH_FLAGS go to every script: make bench BENCH_FLAGS='--scale 0.1'
 bench: build $(HADOOP)
-	.ci/need python3 dict-gcide mawk parallel time
+	.ci/need python3 dict-gcide mawk parallel time util-linux mount hostname openssh-client openssh-server
 	bench/bench.py --floor --peer "hadoop='$(CURDIR)/$(HADOOP)'" $(BENCH_FLAGS) -- "$(BIN)/gomr-streaming"
 	bench/limits.py $(BENCH_FLAGS) -- "$(BIN)/gomr-streaming"
 	bench/jobs.py $(BENCH_FLAGS) -- "$(BIN)/gomr"
+	bench/hosts.py $(BENCH_FLAGS) -- "$(BIN)/gomr"
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 "$(BIN)/gomr" "$(BIN)/gomr-streaming" "$(DESTDIR)$(PREFIX)/bin"
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools
+
+-include dist.mk
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -22,6 +22,8 @@ type conformanceCase struct {
 	Counters       map[string]map[string]int64
 	StderrContains []string `json:"stderr_contains"`
 	Marker         string
+
+	dir string
 }
 
 func TestConformance(t *testing.T) { runConformance(t, false) }
@@ -29,33 +31,45 @@ func TestConformance(t *testing.T) { runConformance(t, false) }
 // runConformance runs either the cases that hold a Python program, or all the others.
 func runConformance(t *testing.T, python bool) {
 	t.Parallel()
-	files, err := filepath.Glob("testdata/conformance/*/case.json")
-	must(t, err)
-	if len(files) == 0 {
-		t.Fatal("there are no cases")
-	}
-	for _, file := range files {
-		dir := filepath.Dir(file)
+	for _, dir := range conformanceCases(t) {
 		if slices.ContainsFunc(tree(t, dir), func(name string) bool { return filepath.Ext(name) == ".py" }) != python {
 			continue
 		}
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			runCase(t, dir)
+			s := newSandbox(t)
+			s.env = append(s.env, "CASE_DIR="+s.dir, "LC_ALL=C.UTF-8")
+			loadCase(t, dir).run(t, s, s.dir)
 		})
 	}
 }
 
-func runCase(t *testing.T, dir string) {
-	var c conformanceCase
+// conformanceCases returns the cases' folders.
+func conformanceCases(t *testing.T) []string {
+	files, err := filepath.Glob("testdata/conformance/*/case.json")
+	must(t, err)
+	if len(files) == 0 {
+		t.Fatal("there are no cases")
+	}
+	var dirs []string
+	for _, file := range files {
+		dirs = append(dirs, filepath.Dir(file))
+	}
+	return dirs
+}
+
+func loadCase(t *testing.T, dir string) conformanceCase {
+	c := conformanceCase{dir: dir}
 	decoder := json.NewDecoder(strings.NewReader(readFile(t, filepath.Join(dir, "case.json"))))
 	decoder.DisallowUnknownFields()
 	must(t, decoder.Decode(&c))
-	t.Log(c.About)
+	return c
+}
 
-	s := newSandbox(t)
-	s.env = append(s.env, "CASE_DIR="+s.dir, "LC_ALL=C.UTF-8")
-	must(t, os.CopyFS(s.dir, os.DirFS(filepath.Join(dir, "work"))))
+// run runs a case in a sandbox. Its tasks leave their marker in the folder markers.
+func (c conformanceCase) run(t *testing.T, s *sandbox, markers string) {
+	t.Log(c.About)
+	must(t, os.CopyFS(s.dir, os.DirFS(filepath.Join(c.dir, "work"))))
 	r := s.start(s.gomr(c.Args...))()
 
 	if (c.Exit != "ok" || r.status != 0) && (c.Exit != "fail" || r.status <= 0) {
@@ -67,7 +81,7 @@ func runCase(t *testing.T, dir string) {
 	for _, text := range c.StderrContains {
 		r.wantWords(regexp.QuoteMeta(text))
 	}
-	if c.Marker != "" && !exists(t, s.path(c.Marker)) {
+	if c.Marker != "" && !exists(t, filepath.Join(markers, c.Marker)) {
 		t.Errorf("no task left the marker file %q", c.Marker)
 	}
 	for group, counters := range c.Counters {
@@ -78,7 +92,7 @@ func runCase(t *testing.T, dir string) {
 	if c.Compare == "none" {
 		return
 	}
-	want, got := comparableFiles(t, filepath.Join(dir, "want"), c.Compare), comparableFiles(t, s.path("out"), c.Compare)
+	want, got := comparableFiles(t, filepath.Join(c.dir, "want"), c.Compare), comparableFiles(t, s.path("out"), c.Compare)
 	names := slices.Sorted(maps.Keys(want))
 	if gotNames := slices.Sorted(maps.Keys(got)); !slices.Equal(names, gotNames) {
 		t.Fatalf("the output holds %q, want %q", gotNames, names)

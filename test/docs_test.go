@@ -87,8 +87,14 @@ func needsPython(block snippet) bool {
 	return !block.notRun && block.language != "text" && block.language != "" && strings.Contains(block.body, "python3")
 }
 
+// needsHosts reports whether a block names one of the SSH hosts that a page has: node1, node2 and node3.
+func needsHosts(block snippet) bool { return strings.Contains(block.body, "node") }
+
 func runPage(t *testing.T, page string, snippets []snippet) {
 	s := newCheckout(t)
+	if slices.ContainsFunc(snippets, needsHosts) {
+		startHosts(t, s)
+	}
 	var last *result
 	for _, block := range snippets {
 		ran := last

@@ -1,7 +1,7 @@
 // Package test runs the built gomr and gomr-streaming as their users do.
 //
 // Tests under the build tag "full" need more than a POSIX userland: python3,
-// Node, Hadoop, or the right to mount a file system. `make test-all` provides those.
+// Node, Hadoop, OpenSSH, or the right to make namespaces. `make test-all` provides those.
 package test
 
 import (
@@ -21,7 +21,7 @@ import (
 var binDir string
 
 func TestMain(m *testing.M) {
-	testscript.Main(suite{m}, map[string]func(){"detach": detach})
+	testscript.Main(suite{m}, map[string]func(){"detach": detach, "garble": garble})
 }
 
 // suite builds the binaries once for all tests.

@@ -41,6 +41,7 @@ type sandbox struct {
 	scratch string
 	signals string // $SIGNALS, where tasks and the test leave files for each other
 	env     []string
+	enter   []string // a command that every other one is run by, if any
 }
 
 func newSandbox(t reporter) *sandbox {
@@ -121,7 +122,8 @@ func (s *sandbox) wantNoScratch() {
 func (s *sandbox) command(program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	s.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, program, args...)
+	words := slices.Concat(s.enter, []string{program}, args)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = s.dir, s.env, patience
 	cmd.Stdout, cmd.Stderr = new(bytes.Buffer), new(bytes.Buffer)
 	return cmd
