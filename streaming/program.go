@@ -1,7 +1,6 @@
 package streaming
 
 import (
-	"cmp"
 	"errors"
 	"io"
 
@@ -45,6 +44,7 @@ func (t *task) runProgram(p program, to sink) (int64, error) {
 		Origin:     p.origin,
 		Stderr:     stderr.write,
 		Timeout:    t.step.Timeout,
+		Memory:     t.step.memoryLimit(p.role, p.stage),
 		IgnoreExit: t.step.IgnoreExit,
 		UnreadOK:   t.step.UnreadOK,
 		Groups:     t.host.Groups,
@@ -77,23 +77,4 @@ func (t *task) runProgram(p program, to sink) (int64, error) {
 		stderr.addCounters(t.result.Counters)
 	}
 	return records, err
-}
-
-// Check returns why one of a step's programs could not start in a fresh folder, or nil.
-func Check(step *Step, dirs Dirs, environ []string) *Failure {
-	check := func(role Role, stage *conf.Stage) *Failure {
-		if stage.Kind == conf.Command {
-			command := step.command(stage, dirs, environ, nil)
-			if err := command.Check(); err != nil {
-				return step.programFailure(role, &command, err, "")
-			}
-		}
-		return nil
-	}
-	for i := range step.Sources {
-		if failure := check(Mapper, &step.Sources[i].Map); failure != nil {
-			return failure
-		}
-	}
-	return cmp.Or(check(Combiner, &step.Combine), check(Reducer, &step.Reduce))
 }

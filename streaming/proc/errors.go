@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"gomr/conf"
@@ -72,6 +73,24 @@ func (e *TimeoutError) Error() string {
 		return fmt.Sprintf("timed out: it exited, but left a process that held its stdout open and did nothing for %v", e.Timeout)
 	}
 	return fmt.Sprintf("timed out: it read nothing, wrote nothing and used no CPU for %v", e.Timeout)
+}
+
+// MemoryError is a program that was killed for passing its limit.
+type MemoryError struct {
+	Limit MemoryLimit
+	Used  int64
+}
+
+// Error leaves Used to the hint, so that two such failures read alike.
+func (e *MemoryError) Error() string {
+	return "was killed for using more than its limit of " + humanize.IBytes(uint64(e.Limit.Bytes)) + " of memory"
+}
+
+// Unwrap returns the program's end.
+func (*MemoryError) Unwrap() error { return &ExitError{Status: syscall.WaitStatus(syscall.SIGKILL)} }
+
+func (e *MemoryError) hint() string {
+	return fmt.Sprintf("It had reached %s, and may need more. Raise %s.", humanize.IBytes(uint64(e.Used)), e.Limit.Setting)
 }
 
 // UnreadError is a program that left more than [UnreadLimit] of its input unread.

@@ -97,6 +97,7 @@ func (p *Process) feed() (more bool, err error) {
 			p.stdin.close()
 			return false, nil
 		} else if err != nil {
+			p.inputFailed = true
 			return false, err
 		}
 		p.blockSize = len(p.unsent)

@@ -25,6 +25,9 @@ func (c *Command) String() string {
 
 // Hints returns likely ways out of a failure of this command, given the end of its stderr.
 func (c *Command) Hints(failure error, stderr string, dialect conf.Dialect) []string {
+	if memory, ok := errors.AsType[*MemoryError](failure); ok {
+		return []string{memory.hint()}
+	}
 	var hints []string
 	start, unstarted := errors.AsType[*StartError](failure)
 	if unstarted && start.Hint != "" {

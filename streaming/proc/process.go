@@ -28,6 +28,8 @@ type Spec struct {
 
 	// Timeout, unless 0, ends a program that shows no sign of life for so long.
 	Timeout time.Duration
+	// Memory ends a program that uses more, whatever IgnoreExit says.
+	Memory MemoryLimit
 	// IgnoreExit makes any exit status a success.
 	IgnoreExit bool
 	// UnreadOK lets the program leave more than [UnreadLimit] of its input unread.
@@ -53,6 +55,7 @@ type Process struct {
 	reports *reports
 	pace    pacer
 	watch   watchdog
+	load    *load
 
 	blockSize int    // of the latest from spec.Stdin
 	unsent    []byte // the end of that block
@@ -60,6 +63,8 @@ type Process struct {
 	skipped   int64  // bytes that never reached stdin
 	// inputDone is set once spec.Stdin has ended.
 	inputDone bool
+	// inputFailed is set once it has given another error.
+	inputFailed bool
 
 	exited bool
 	status syscall.WaitStatus
@@ -92,12 +97,13 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, err
 	}
 	p.forget = spec.Groups.Add(p.pid)
+	p.load = startWeighing(p.pid, spec.Memory.Bytes)
 	return p, nil
 }
 
 // Read reads the program's stdout. It returns [io.EOF] only once the program
 // has ended well and its input has been taken to the end. Otherwise the error
-// is the first cause: ctx's, Stdin's, or an [*ExitError], [*TimeoutError] or [*UnreadError].
+// is the first cause: ctx's, Stdin's, or an [*ExitError], [*TimeoutError], [*MemoryError] or [*UnreadError].
 func (p *Process) Read(buffer []byte) (int, error) {
 	for p.err == nil {
 		var n int
@@ -106,6 +112,9 @@ func (p *Process) Read(buffer []byte) (int, error) {
 		}
 		if p.err == nil && p.stdout.closed() {
 			p.err = p.finish()
+		}
+		if used := p.load.killedAt(); used > 0 && p.ctx.Err() == nil && !p.inputFailed {
+			p.err = &MemoryError{Limit: p.spec.Memory, Used: used}
 		}
 	}
 	return 0, p.err
@@ -122,6 +131,7 @@ func (p *Process) Close() {
 	if p.forget == nil {
 		return
 	}
+	p.load.stop()
 	_ = syscall.Kill(-p.pid, syscall.SIGKILL) // fails if nothing is left
 	if !p.exited {
 		_ = syscall.Kill(p.pid, syscall.SIGKILL) // it may have left its group
@@ -207,6 +217,7 @@ func (p *Process) skipInput() error {
 		}
 		block, err := p.spec.Stdin()
 		if p.inputDone = errors.Is(err, io.EOF); err != nil && !p.inputDone {
+			p.inputFailed = true
 			return err
 		}
 		p.skipped += int64(len(block))

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"syscall"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/process"
@@ -44,7 +43,7 @@ func (w *watchdog) expired(pid int, timeout time.Duration) bool {
 	if elapsed < timeout/samplesPerTimeout {
 		return false
 	}
-	family := familyOf(pid)
+	family := readProcessTable().familyOf(pid)
 	current := activityOf(family)
 	w.lifeless++
 	// The sums also fall, when a busy child ends.
@@ -55,29 +54,8 @@ func (w *watchdog) expired(pid int, timeout time.Duration) bool {
 	if w.lifeless < samplesPerTimeout {
 		return false
 	}
-	for _, member := range family {
-		_ = syscall.Kill(int(member.Pid), syscall.SIGKILL)
-	}
+	killAll(family)
 	return true
-}
-
-// familyOf returns a leader's process group with all its descendants.
-func familyOf(leader int) []*process.Process {
-	pids, _ := process.Pids() // with none, only the pipes show life
-	var family []*process.Process
-	children := map[int32][]*process.Process{}
-	for _, pid := range pids {
-		p := &process.Process{Pid: pid}
-		if group, err := syscall.Getpgid(int(pid)); int(pid) == leader || err == nil && group == leader {
-			family = append(family, p)
-		} else if parent, err := p.Ppid(); err == nil {
-			children[parent] = append(children[parent], p)
-		}
-	}
-	for i := 0; i < len(family); i++ {
-		family = append(family, children[family[i].Pid]...)
-	}
-	return family
 }
 
 // activityOf sums the figures that the system gives.
