@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -37,7 +38,7 @@ type Culprit struct {
 
 // Narrow replays the split or partition at index of a failed attempt, finds the
 // smallest part of its input that fails, and writes that to smallest as the
-// program reads it. onRun hears of each run before it starts.
+// program reads it. onRun hears of each run before it starts. It is for the submitter.
 func Narrow(ctx context.Context, step *Step, attempt Attempt, index int, host Host, smallest io.Writer, onRun func(runs int)) (*Finding, error) {
 	r := newReplay(ctx, step, attempt, index, host)
 	r.onRun = onRun
@@ -46,6 +47,8 @@ func Narrow(ctx context.Context, step *Step, attempt Attempt, index int, host Ho
 		return nil, err
 	}
 	if !r.failsAnyhow(subset{everything}) {
+		unstarted, _ := errors.AsType[*Failure](r.err)
+		step.HintShipping(unstarted)
 		return &Finding{Records: count, Runs: r.runs}, r.err
 	}
 	culprits := subset{}
@@ -59,6 +62,7 @@ func Narrow(ctx context.Context, step *Step, attempt Attempt, index int, host Ho
 	if r.err != nil {
 		return nil, r.err
 	}
+	step.HintShipping(r.failure)
 	finding := &Finding{Failure: r.failure, Records: count, Runs: r.runs}
 	if _, err := r.write(culprits, smallest); err != nil {
 		return nil, err

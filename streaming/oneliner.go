@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"os"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,22 +38,22 @@ func (t *task) oneLiner(split input.Split, place input.Place) string {
 	default:
 		return ""
 	}
-	if bytes.Contains(startOf(place.Path, compression), []byte("\r\n")) {
+	if bytes.Contains(t.startOf(place.Path, compression), []byte("\r\n")) {
 		lines += ` | tr -d '\r'`
 	}
 	return lines + " | " + shellescape.QuoteCommand(slices.Concat(t.usedVariables(), t.argvInPlace()))
 }
 
-// startOf returns as much of a local file's start as can be read.
-func startOf(path string, compression conf.Codec) []byte {
-	file, err := os.Open(path)
+// startOf returns as much of the start of one of the submitter's files as can be read.
+func (t *task) startOf(path string, compression conf.Codec) []byte {
+	file, err := t.host.Files.Open(t.ctx, path)
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = file.Close() }()
-	var from io.Reader = file
+	var from io.Reader = io.NewSectionReader(file, 0, math.MaxInt64)
 	if compression != conf.Uncompressed {
-		decompressor := codec.NewReader(compression, file)
+		decompressor := codec.NewReader(compression, from)
 		defer decompressor.Release()
 		from = decompressor
 	}
@@ -75,7 +75,7 @@ func (t *task) filesAreInPlace() bool {
 func (t *task) usedVariables() []string {
 	texts := []byte(strings.Join(t.source.Map.Argv, " "))
 	for _, file := range t.step.Files {
-		texts = append(texts, startOf(file.Path, conf.Uncompressed)...)
+		texts = append(texts, t.startOf(file.Path, conf.Uncompressed)...)
 	}
 	used := slices.DeleteFunc(slices.Concat(t.step.Env, t.variables()), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
@@ -95,7 +95,7 @@ func (t *task) argvInPlace() []string {
 		if at >= 0 {
 			path := t.step.Files[at].Path
 			if word = t.showPath(path); i == 0 {
-				argv = interpreterOf(path)
+				argv = t.interpreterOf(path)
 				if !strings.Contains(word, "/") {
 					word = "./" + word
 				}
@@ -107,11 +107,11 @@ func (t *task) argvInPlace() []string {
 }
 
 // interpreterOf returns what runs a script that has no execute bit.
-func interpreterOf(path string) []string {
-	if info, err := os.Stat(path); err != nil || info.Mode()&0o111 != 0 {
+func (t *task) interpreterOf(path string) []string {
+	if info, err := t.host.Files.Stat(t.ctx, path); err != nil || info.Mode&0o111 != 0 {
 		return nil
 	}
-	line, _, _ := strings.Cut(string(startOf(path, conf.Uncompressed)), "\n")
+	line, _, _ := strings.Cut(string(t.startOf(path, conf.Uncompressed)), "\n")
 	if line, ok := strings.CutPrefix(line, "#!"); ok {
 		return strings.Fields(line)
 	}

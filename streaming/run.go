@@ -75,8 +75,11 @@ func newTask(ctx context.Context, step *Step, attempt Attempt, host Host, observ
 
 func (t *task) run() *Failure {
 	run := t.runMap
-	if t.attempt.Phase == Reduce {
+	switch t.attempt.Phase {
+	case Reduce:
 		run = t.runReduce
+	case Expand:
+		run = t.runExpand
 	}
 	err := run()
 	if syncErr := t.syncing.Wait(); err == nil {

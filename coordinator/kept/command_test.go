@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"gomr/conf"
+	"gomr/streaming/footprint"
 )
 
 func TestOnlyWhatAnotherCommandRunsIsLeftOut(t *testing.T) {
@@ -34,17 +34,6 @@ func TestOnlyWhatAnotherCommandRunsIsLeftOut(t *testing.T) {
 			p.write("scripts/a.x", "2")
 			wantRedone(t, p.failOnce(true), want)
 		})
-	}
-}
-
-func TestCodeMentionsAFileByItsFolder(t *testing.T) {
-	for code, want := range map[string]bool{
-		"cat data/*": true, "cat ./data/in/$x": true, `listdir("data")`: true, "grep -r x data/": true, "cat data/in/a?.sh": true,
-		"cat data/b.txt": false, "metadata/*": false, "data.read()": false,
-	} {
-		if got := mentions([]byte(code), "data/in/a1.sh", true); got != want {
-			t.Errorf("%s: %v", code, got)
-		}
 	}
 }
 
@@ -92,7 +81,7 @@ func TestANamedFolderCountsButForWhatGomrWrites(t *testing.T) {
 func TestAFolderPastTheBoundIsNeverTrusted(t *testing.T) {
 	p, large := newProject(t), t.TempDir()
 	putFile(t, large+"/first", "")
-	for i := range maxTreeEntries {
+	for i := range footprint.MaxTreeEntries {
 		must(t, os.Link(large+"/first", fmt.Sprint(large, "/", i)))
 	}
 	p.count().Sources[0].Map = command("grep -r . " + large)
@@ -100,17 +89,4 @@ func TestAFolderPastTheBoundIsNeverTrusted(t *testing.T) {
 	p.failOnce(false)
 	wantRedone(t, p.failOnce(true), bothMaps("the command names "+large+
 		"/, which has too many entries to check for changes (over 2,000); name the files that it reads"))
-}
-
-func TestWhatOnlyLooksLikeAFolderIsNotListed(t *testing.T) {
-	for _, text := range []string{
-		"awk /usr/", "awk -F / '/[a-z]*/'", "cut -d / -f2", "tr / _", "sed -n '/.*/p'", "grep -v /usr", "sed -e /usr/", "cut -d '~'",
-		"sort -T /tmp", "TMPDIR=/tmp sort", "mktemp -p /tmp", "ls /proc /sys/* /dev", "ls $PWD", "cat >/tmp/*",
-	} {
-		stage := command(text)
-		parts, unknown := newTrees(nil).partsOf(readCommands(&conf.Step{}, []*conf.Stage{&stage}).places)
-		if len(parts) > 0 || unknown != "" {
-			t.Errorf("%s: %v %s", text, parts, unknown)
-		}
-	}
 }

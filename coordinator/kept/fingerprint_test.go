@@ -228,7 +228,7 @@ func TestSetAsideRecordsAreHeldToTheNewLimit(t *testing.T) {
 	p := newProject(t)
 	r := p.open(false)
 	task := r.task(0, streaming.Map, 0, p.path("a.log"))
-	r.Reuse(t.Context(), task)
+	r.Reuse(t.Context(), task, nil)
 	result := r.work(task)
 	result.Counters.Add(streaming.FrameworkGroup, streaming.BadRecordsSkipped, 2)
 	_, err := r.Keep(task, result)
@@ -238,7 +238,7 @@ func TestSetAsideRecordsAreHeldToTheNewLimit(t *testing.T) {
 	defer r.fail()
 	for limit, want := range []bool{false, false, true, true} {
 		task.Step.SkipBadRecords = limit
-		if done, whyNot := r.Reuse(t.Context(), task); (done != nil) != want {
+		if done, whyNot := r.Reuse(t.Context(), task, nil); (done != nil) != want {
 			t.Errorf("with a limit of %d: %v, %q", limit, done, whyNot)
 		}
 	}
@@ -251,7 +251,7 @@ func TestOnlyTheseFieldsDoNotCount(t *testing.T) {
 	r := p.open(false)
 	defer r.fail()
 	task := r.task(0, streaming.Map, 0, p.path("a.log"))
-	before := r.fingerprint(task)
+	before := fingerprint{parts: r.partsOf(task)}
 	var ignored []string
 	var vary func(name string, v reflect.Value)
 	vary = func(name string, v reflect.Value) {
@@ -285,39 +285,16 @@ func TestOnlyTheseFieldsDoNotCount(t *testing.T) {
 		default:
 			v.SetUint(v.Uint() + 1)
 		}
-		if r.fingerprint(task).changeSince(before) == "" {
+		if (fingerprint{parts: r.partsOf(task)}).changeSince(before) == "" {
 			ignored = append(ignored, name)
 		}
 		v.Set(was)
 	}
-	task.Step.Files = nil // the survey covers these
+	task.Step.Files = nil // the toolkit covers these, and Host and Programs
 	vary("", reflect.ValueOf(&task).Elem())
 	slices.Sort(ignored)
-	want := strings.Fields("Attempts BufferSize CPUs FanIn Files JobID MarkSuccess Memory OutputDir Overwrite Path Patterns SkipBadRecords Timeout Try")
+	want := strings.Fields("Attempts BufferSize CPUs Failures FanIn Files Footprints Host JobID MarkSuccess Memory OutputDir Overwrite Path Patterns SkipBadRecords Speculate Timeout Try")
 	if diff := cmp.Diff(want, slices.Compact(ignored)); diff != "" {
 		t.Error(diff)
-	}
-}
-
-func TestMentions(t *testing.T) {
-	for _, c := range []struct {
-		file, content, name string
-		want                bool
-	}{
-		{"m.py", "from lib import (\n  count,\n)", "lib/count.py", true},
-		{"m.js", "require('./count')", "count.js", true},
-		{"m.py", `glob("*.txt")`, "stop.txt", true},
-		{"m.awk", `@include "sum"`, "sum.awk", true},
-		{"m.go", "//go:embed stop.txt", "stop.txt", true},
-		{"m", "\x7fELF\x00xstop.txtx", "stop.txt", true},
-		{"m.py", "line.count(' '); recount = counts", "count.py", false},
-		{"m.py", "  # the input of count.py", "count.py", false},
-		{"m.awk", "{ sum += $1 }", "sum.awk", false},
-		{"words.txt", "count\n", "count.py", false},
-		{"README.md", "run count.py", "count.py", false},
-	} {
-		if got := len(mentioned(c.file, []byte(c.content), []string{c.name})) > 0; got != c.want {
-			t.Errorf("%s with %q mentions %s: %v", c.file, c.content, c.name, got)
-		}
 	}
 }

@@ -26,7 +26,7 @@ func wantFolders(t *testing.T, p *project, runs ...*run) {
 		want = append(want, r.Folder.dir.Path)
 	}
 	slices.Sort(want)
-	if diff := cmp.Diff(want, scratch.List(p.scratch, "")); diff != "" {
+	if diff := cmp.Diff(want, scratch.AnyFamily.List(p.scratch)); diff != "" {
 		t.Errorf("the folders (-want +got):\n%s", diff)
 	}
 }
@@ -118,9 +118,8 @@ func TestOnlyWhatTheLedgerKnowsTakesSpace(t *testing.T) {
 	first.kill()
 	p.write("a.log", "another")
 	second := p.failOnce(true)
-	for _, name := range []string{chunksName, filesName} {
-		want := map[string]int{chunksName: 3, filesName: 2}[name]
-		if entries, err := os.ReadDir(second.Folder.path(name)); err != nil || len(entries) != want {
+	for name, want := range map[string]int{second.ChunkDir(): 3, second.Folder.path(filesName): 2} {
+		if entries, err := os.ReadDir(name); err != nil || len(entries) != want {
 			t.Errorf("%s holds %v, want %d: %v", name, entries, want, err)
 		}
 	}
@@ -157,7 +156,7 @@ func TestAFolderInUseIsLeftAlone(t *testing.T) {
 		if _, err := OpenFailed(p.scratch, first.id); !errors.Is(err, ErrInUse) || second.Resumed() {
 			t.Errorf("got %v; resumed: %v", err, second.Resumed())
 		}
-		sweep(p.scratch, time.Now().AddDate(100, 0, 0), 1)
+		Sweep(p.scratch, time.Now().AddDate(100, 0, 0))
 		wantFolders(t, p, first, second)
 		first.fail()
 		second.fail()
@@ -172,7 +171,7 @@ func TestTasksMayBeKeptAndReusedAtOnce(t *testing.T) {
 		for i := range 16 {
 			task := r.task(0, streaming.Reduce, i)
 			tasks.Go(func() {
-				done, whyNot := r.Reuse(t.Context(), task)
+				done, whyNot := r.Reuse(t.Context(), task, nil)
 				if (done != nil) != wantReused {
 					t.Errorf("task %d: %v, %q", i, done, whyNot)
 				} else if done == nil {
@@ -224,28 +223,4 @@ func TestAFailedTaskOutlastsTheStaging(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestSweep(t *testing.T) {
-	const mib = 1 << 20
-	p, now := newProject(t), time.Now()
-	leave := func(age time.Duration, size int64, end func(*run)) *run {
-		r := p.open(false)
-		r.doAll()
-		must(t, os.WriteFile(r.ChunkDir()+"/large", nil, 0o600), os.Truncate(r.ChunkDir()+"/large", size))
-		end(r)
-		must(t, os.Chtimes(r.Folder.path(runsName), now, now.Add(-age)), os.Chtimes(r.Folder.path(ledgerName), now, now.Add(-age)))
-		return r
-	}
-	hugeAndNew := leave(graceTime-time.Minute, 11*mib, (*run).fail)
-	leave(graceTime+time.Minute, 11*mib, (*run).fail)
-	second, third := leave(2*time.Hour, 4*mib, (*run).kill), leave(3*time.Hour, 4*mib, (*run).fail)
-	leave(4*time.Hour, 4*mib, (*run).kill)
-	small := leave(maxAge-time.Minute, 0, (*run).fail)
-	leave(maxAge+time.Minute, 0, (*run).fail)
-
-	sweep(p.scratch, now, 10*mib)
-	wantFolders(t, p, hugeAndNew, second, third, small)
-	Sweep(p.scratch, now.Add(maxAge))
-	wantFolders(t, p)
 }

@@ -10,6 +10,7 @@ import (
 	"gomr/conf"
 	"gomr/dfs/chunk"
 	"gomr/streaming"
+	"gomr/streaming/footprint"
 	"gomr/streaming/input"
 )
 
@@ -31,6 +32,8 @@ type project struct {
 	runs         int
 	// during is called while a task runs, by the task's name.
 	during map[string]func()
+	// cluster, unless nil, is where tasks run.
+	cluster *cluster
 }
 
 func command(text string) conf.Stage {
@@ -71,11 +74,11 @@ func putFile(t *testing.T, path, text string) {
 // rewrite changes a file's bytes, and neither its size nor its modification time.
 func rewrite(t *testing.T, path string) {
 	t.Helper()
-	before := stateOf(path)
+	before := footprint.StateOf(path)
 	data, err := os.ReadFile(path)
 	must(t, err)
 	data[0]++
-	for stateOf(path) == before { // until the file system's clock has ticked
+	for footprint.StateOf(path) == before { // until the file system's clock has ticked
 		must(t, os.WriteFile(path, data, 0), os.Chtimes(path, time.Time{}, time.Unix(0, before.Modified)))
 	}
 }
@@ -104,6 +107,9 @@ func (p *project) open(resume bool) *run {
 	var err error
 	r.Folder, err = Open(p.scratch, r.id, p.job, resume)
 	must(p, err)
+	if p.cluster != nil {
+		p.cluster.join(r)
+	}
 	return r
 }
 
@@ -166,12 +172,16 @@ func (r *run) topTask() Task {
 
 func (r *run) do(name string, task Task) *Done {
 	r.Helper()
-	done, whyNot := r.Reuse(r.Context(), task)
+	done, whyNot := r.Reuse(r.Context(), task, r.hostsOfRun())
 	if done == nil {
 		r.why[name] = whyNot
 		task.Attempt.Try, task.Attempt.OutputDir = 1, task.Attempt.OutputDir+"-again"
 		if during := r.during[name]; during != nil {
 			during()
+		}
+		if r.cluster != nil {
+			task.Host = r.cluster.hostOf(name)
+			task.Programs, _ = r.cluster.Programs(task.Host, task.Step.Name)
 		}
 		var err error
 		done, err = r.Keep(task, r.work(task))
@@ -192,6 +202,12 @@ func (r *run) work(task Task) *streaming.Result {
 		putFile(r.T, result.Parts[0].Path, r.id)
 		putFile(r.T, result.Files[0].Path, "a note")
 		must(r.T, os.Mkdir(result.Files[1].Path, 0o700))
+	case task.Attempt.Phase == streaming.Expand:
+		for start := range int64(2) {
+			piece := task.Attempt.Splits[0].Pieces[0]
+			piece.Start, piece.Length, piece.Expanded, piece.Copy = start, 1, true, r.newChunk().Path()
+			result.Pieces = append(result.Pieces, piece)
+		}
 	case task.Step.Reducers > 0:
 		result.Chunk = r.newChunk()
 	default:
@@ -202,7 +218,11 @@ func (r *run) work(task Task) *streaming.Result {
 
 func (r *run) newChunk() chunk.ID {
 	r.Helper()
-	w, err := r.chunks.Create()
+	store := r.chunks
+	if r.cluster != nil {
+		store = r.cluster.chunks
+	}
+	w, err := store.Create()
 	must(r.T, err)
 	_, err = w.Write([]byte(r.id))
 	must(r.T, err)

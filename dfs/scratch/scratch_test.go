@@ -18,7 +18,7 @@ func check(t *testing.T, errs ...error) {
 	}
 }
 
-func create(t *testing.T, parent string) *Folder {
+func mustCreate(t *testing.T, parent string) *Folder {
 	t.Helper()
 	folder, err := Create(parent)
 	check(t, err)
@@ -38,7 +38,7 @@ func names(t *testing.T, dir string) []string {
 
 func TestRemoveTakesReadOnlyTreesAndFollowsNoLink(t *testing.T) {
 	parent, outside := filepath.Join(t.TempDir(), "new", "parent"), t.TempDir()
-	folder := create(t, parent)
+	folder := mustCreate(t, parent)
 	if info, err := os.Stat(folder.Path); err != nil || info.Mode().Perm() != 0o700 {
 		t.Fatalf("got %v, %v", info, err)
 	}
@@ -56,7 +56,7 @@ func TestRemoveTakesReadOnlyTreesAndFollowsNoLink(t *testing.T) {
 
 func TestSweepRemovesOnlyDeadRuns(t *testing.T) {
 	parent, elsewhere := t.TempDir(), t.TempDir()
-	own, live, dead, linked := create(t, parent), create(t, parent), create(t, parent), create(t, elsewhere)
+	own, live, dead, linked := mustCreate(t, parent), mustCreate(t, parent), mustCreate(t, parent), mustCreate(t, elsewhere)
 	check(t, os.WriteFile(dead.Path+"/data", nil, 0o600), dead.lock.Close(), linked.lock.Close())
 	check(t, os.Symlink(linked.Path, filepath.Join(parent, folderPrefix+"link")), os.Mkdir(filepath.Join(parent, folderPrefix+"bare"), 0o700))
 	for name, text := range map[string]string{
@@ -109,19 +109,19 @@ func TestRunsNeverSweepEachOther(t *testing.T) {
 
 func TestANamedFolderWaitsForItsClaim(t *testing.T) {
 	parent := t.TempDir()
-	named, err := CreateNamed(parent, "named-")
+	named, err := create(parent, "named-")
 	check(t, err)
-	if Claim(named.Path) != nil {
+	if claim(named.Path) != nil {
 		t.Error("a folder in use was claimed")
 	}
-	check(t, named.Release(), os.Symlink(named.Path, filepath.Join(parent, "named-link")))
-	run := create(t, parent)
+	check(t, named.release(), os.Symlink(named.Path, filepath.Join(parent, "named-link")))
+	run := mustCreate(t, parent)
 	run.Sweep()
-	if got := List(parent, "named-"); !slices.Equal(got, []string{named.Path}) {
+	if got := list(parent, "named-"); !slices.Equal(got, []string{named.Path}) {
 		t.Errorf("got %v, want only %s", got, named.Path)
 	}
-	claimed := Claim(named.Path)
-	if claimed == nil || Claim(named.Path) != nil {
+	claimed := claim(named.Path)
+	if claimed == nil || claim(named.Path) != nil {
 		t.Fatal("a released folder is to be claimed exactly once")
 	}
 	check(t, claimed.Remove(), run.Remove())

@@ -90,13 +90,19 @@ func scannedStarts(ctx context.Context, files dfs.FileSystem, in conf.Input, who
 	}
 	defer func() { _ = p.close() }()
 	return movedStarts(wanted, whole.Length, func(from int64) (int64, error) {
-		for p.lines.end = from; p.w.offset < from; {
-			if _, _, err := p.lines.readLines(); err != nil && p.w.offset < from {
-				return 0, endAtHugeRecord(err)
-			}
-		}
-		return p.w.offset, nil
+		err := p.lines.passTo(from)
+		return p.w.offset, endAtHugeRecord(err)
 	})
+}
+
+// passTo moves on to the first record that starts at or after an offset.
+func (s *lineScanner) passTo(offset int64) error {
+	for s.end = offset; s.w.offset < offset; {
+		if _, _, err := s.readLines(); err != nil && s.w.offset < offset {
+			return err
+		}
+	}
+	return nil
 }
 
 // endAtHugeRecord leaves a record that is too long to scan for the reader to judge.

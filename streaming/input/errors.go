@@ -4,16 +4,38 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/dustin/go-humanize"
 
 	"gomr/conf"
 	"gomr/dfs"
+	"gomr/dfs/chunk"
 	"gomr/streaming/codec"
 	"gomr/streaming/frame"
 )
 
 const recordsAdvice = "see that `records` suits the file, or raise `record_limit`"
+
+// inputError names the file that an error is about, once.
+type inputError struct {
+	name string
+	err  error
+}
+
+func fileError(name string, err error) error { return &inputError{name, err} }
+
+func (e *inputError) Error() string {
+	cause := e.err
+	_, aboutChunk := errors.AsType[*chunk.UnreadError](cause)
+	if pathErr, ok := errors.AsType[*fs.PathError](cause); ok && !aboutChunk {
+		cause = pathErr.Err
+	}
+	return fmt.Sprintf("input %s: %v", e.name, cause)
+}
+
+// Unwrap keeps the path, which tells whose disk is at fault.
+func (e *inputError) Unwrap() error { return e.err }
 
 // lineError is a fault at an offset in a file's text, which [pieceError] turns into a line.
 type lineError struct {

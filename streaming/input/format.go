@@ -26,12 +26,6 @@ func isPerFile(in conf.Input) bool {
 	return in.Format == conf.WholeFileInput || in.Format == conf.PathInput
 }
 
-// isExpansion reports whether files are only being decompressed for another
-// input. That is a WholeFileInput with no patterns, step or stdin of its own.
-func isExpansion(in conf.Input) bool {
-	return in.Format == conf.WholeFileInput && len(in.Patterns) == 0 && in.Step == "" && !in.Stdin
-}
-
 // isStrictText reports whether a file that is not text is refused.
 func isStrictText(in conf.Input) bool {
 	return in.Format == conf.LineInput || in.Format == conf.CSVInput
@@ -105,7 +99,7 @@ func requireText(w *window, piece Piece) error {
 	case hasAlternateZeros(start):
 		return errors.New("every other byte at its start is zero, as in UTF-16 text; convert it with iconv -t UTF-8 " +
 			"and -f UTF-16LE or -f UTF-16BE, or take its bytes as they are with `records: delimiter:\\n`")
-	case c != conf.Uncompressed && codec.ForPath(piece.Shown()) != conf.Uncompressed:
+	case c != conf.Uncompressed && codec.ForPath(piece.Path) != conf.Uncompressed:
 		return fmt.Errorf("it still holds %s data once it is decompressed; take off the extra layer", name)
 	case c != conf.Uncompressed:
 		return fmt.Errorf("it holds %s data; decompress it, or give it a name that ends in %s", name, codec.Suffix(c))

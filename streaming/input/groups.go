@@ -9,6 +9,8 @@ import (
 // has come, so a record that takes many reads is searched once.
 type lineGroups struct {
 	lines int
+	// followed says that the file goes on where the window ends.
+	followed bool
 
 	// These are offsets in the stream.
 	blank    int64 // only line ends lie between the window's offset and this one
@@ -23,7 +25,7 @@ func (g *lineGroups) find(w *window) (size int, err error) {
 	for text < len(data) && (data[text] == '\n' || data[text] == '\r') {
 		text++
 	}
-	if g.blank = w.offset + int64(text); text == len(data) {
+	if g.blank = w.offset + int64(text); text == len(data) && (text == 0 || !g.followed) {
 		return 0, nil
 	}
 	if g.searched <= w.offset {

@@ -22,7 +22,7 @@ type header struct {
 
 // takeHeader passes the first record of a file, and returns it unless there is none.
 func (p *pieceReader) takeHeader() (*header, error) {
-	h := &header{file: p.file.piece.Shown()}
+	h := &header{file: p.piece.Shown()}
 	var err error
 	switch {
 	case p.msgpack != nil:
@@ -67,7 +67,8 @@ func (h *header) takeText(s *lineScanner) error {
 func (r *Reader) noteHeader(piece Piece) error {
 	h := r.current.header
 	if piece.Start > 0 {
-		piece.Start, piece.Length = 0, 1
+		piece = piece.whole()
+		piece.Length = 1
 		first, err := openPiece(r.ctx, r.files, r.in, piece, r.limit, nil)
 		if err != nil {
 			return err

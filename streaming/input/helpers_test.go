@@ -30,6 +30,8 @@ type memory struct {
 	dfs.FileSystem
 	contents map[string]string
 	modTime  time.Time
+	// copies holds the chunks of expansions, by path.
+	copies map[string]string
 
 	counting                               sync.Mutex
 	opens, reads, stats, closes, bytesRead int
@@ -51,6 +53,9 @@ func (m *memory) List(context.Context, string) (infos []dfs.Info, _ error) {
 }
 
 func (m *memory) Open(_ context.Context, path string) (dfs.File, error) {
+	if text, ok := m.copies[path]; ok {
+		return memoryFile{oneFile("copy", text), "copy"}, nil
+	}
 	if _, ok := m.contents[path[1:]]; !ok {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 	}
@@ -104,13 +109,31 @@ func wantError(t rapid.TB, err error, texts ...string) {
 	}
 }
 
-func (m *memory) tryPlan(in conf.Input) ([]Split, error) {
+func (m *memory) cut(in conf.Input) ([]Split, error) {
 	in.Patterns = []string{"*"}
 	listing, err := List(context.Background(), m, "/", in)
 	if err != nil {
 		return nil, err
 	}
 	return Cut(context.Background(), m, in, listing.Found)
+}
+
+// tryPlan gives the splits that mappers get.
+func (m *memory) tryPlan(in conf.Input) ([]Split, error) {
+	planned, err := m.cut(in)
+	var splits []Split
+	for _, split := range planned {
+		if split.ExpandBy == 0 {
+			splits = append(splits, split)
+			continue
+		}
+		pieces, err := m.expand(in, split, testLimit)
+		if err != nil {
+			return nil, err
+		}
+		splits = append(splits, splitsOf(pieces)...)
+	}
+	return splits, err
 }
 
 func (m *memory) plan(t rapid.TB, in conf.Input) []Split {

@@ -28,7 +28,7 @@ type Place struct {
 
 // Locate finds a split's Nth record, counted from 1, or as much as can be told
 // of it. It counts as a [Reader] does, where a repeated header is the first. It
-// reads the file from its start, so it is for failures only.
+// may read the file from its start, so it is for failures only.
 func Locate(ctx context.Context, files dfs.FileSystem, in conf.Input, split Split, record int64) Place {
 	if in.Header == conf.RepeatHeader && !isPerFile(in) {
 		if record == 1 {
@@ -70,7 +70,7 @@ func Locate(ctx context.Context, files dfs.FileSystem, in conf.Input, split Spli
 func (s Split) wholeFiles() Split {
 	pieces := slices.Clone(s.Pieces)
 	for i := range pieces {
-		pieces[i].Start, pieces[i].Length = 0, pieces[i].Size
+		pieces[i] = pieces[i].whole()
 	}
 	return Split{Pieces: pieces}
 }
@@ -126,21 +126,24 @@ func lineAt(ctx context.Context, files dfs.FileSystem, in conf.Input, piece Piec
 		lines = conf.Input{Format: conf.DelimitedInput, Delimiter: "\n"}
 	}
 	// The lines that start at or before the byte are the records of a piece that ends with it.
-	piece.Start, piece.Length = 0, offset+1
+	if !piece.Expanded || offset < piece.Start {
+		piece = piece.whole()
+		piece.Length = offset + 1
+	}
 	p, err := openPiece(ctx, files, lines, piece, noLimit, nil)
 	if err != nil {
 		return 0
 	}
 	defer func() { _ = p.close() }()
-	p.lines.end = piece.Length
-	var line int64
+	p.lines.end = offset + 1
+	line := piece.Lines
 	for p.w.offset <= offset {
 		if _, count := p.lines.takeBlock(); count > 0 {
 			line += int64(count)
 			continue
 		}
 		before := p.w.offset
-		if p.lines.skipLine(piece.Length) != nil || p.w.offset == before {
+		if p.lines.skipLine(offset+1) != nil || p.w.offset == before {
 			return 0
 		}
 		line++

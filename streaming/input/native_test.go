@@ -187,40 +187,6 @@ func TestMessagesUseThePiecesName(t *testing.T) {
 	}
 }
 
-func TestSampledExpansion(t *testing.T) {
-	const sample = 10
-	endless := strings.Repeat("x", sampleMargin+100)
-	first, _ := modelMsgpack(t, []string{""})
-	huge, _ := modelMsgpack(t, []string{"", endless})
-	for _, test := range []struct {
-		in            conf.Input
-		content, want string
-	}{
-		{lineGroupsOf(2), strings.Repeat("abc\n", sampleMargin/2), "abc\nabc\nabc\nabc\n"},
-		{lines, "a\n" + endless, "a\n"},
-		{csvInput, "a\n\"" + endless + "\"", "a\n"},
-		{msgpackInput, huge, first},
-	} {
-		archive := oneFile("a.zst", compressed(t, conf.Zstd, test.content))
-		expansion := conf.Input{Format: conf.WholeFileInput, Sample: sample}
-		expanded, _, err := archive.readValues(expansion, testLimit, archive.plan(t, expansion)...)
-		must(t, err)
-		if string(expanded) != test.content[:sample+sampleMargin] {
-			t.Errorf("%+v: expanded %d bytes", test.in, len(expanded))
-		}
-		for _, size := range []int64{0, 3} {
-			files, in := folder(string(expanded)), sampled(headed(test.in, conf.NoHeader, size), sample)
-			if got, _, err := files.readValues(in, 2*sampleMargin, files.plan(t, in)...); err != nil || string(got) != test.want {
-				t.Errorf("%+v: got %.40q, %v; want %q", in, got, err, test.want)
-			}
-		}
-	}
-	archive, own := oneFile("a.zst", compressed(t, conf.Zstd, endless)), conf.Input{Format: conf.WholeFileInput, Patterns: []string{"*"}, Sample: sample}
-	if got, _, err := archive.readValues(own, testLimit, archive.plan(t, own)...); err != nil || len(got) != len(endless) {
-		t.Errorf("a mapper of whole files got %d of %d bytes, %v", len(got), len(endless), err)
-	}
-}
-
 func TestOriginHoldsTheSameBytes(t *testing.T) {
 	content := "h\n" + strings.Repeat("a line\n", blockSize/2+1)
 	dir := t.TempDir()

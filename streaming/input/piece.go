@@ -3,6 +3,8 @@ package input
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"math"
 
 	"gomr/conf"
@@ -20,7 +22,8 @@ type batchReader interface {
 
 // pieceReader is an open piece.
 type pieceReader struct {
-	file *storedFile
+	piece Piece
+	file  *storedFile
 	// header is the file's first record, if the input has headers and the piece has passed it.
 	header *header
 
@@ -34,6 +37,8 @@ type pieceReader struct {
 
 	w            *window // nil for a SequenceFile
 	decompressor *codec.Reader
+	// text is what is left of a piece that is Expanded.
+	text io.LimitedReader
 }
 
 // openPiece starts to read a piece. Warnings go to warn, unless it is nil.
@@ -42,7 +47,7 @@ func openPiece(ctx context.Context, files dfs.FileSystem, in conf.Input, piece P
 	if err != nil {
 		return nil, err
 	}
-	p := &pieceReader{file: file}
+	p := &pieceReader{piece: piece, file: file}
 	if isSequence(in) {
 		p.sequence, err = seqfile.NewReader(file, piece.Size, piece.Start, piece.Start+piece.Length, limit)
 		p.records = p.sequence
@@ -60,9 +65,14 @@ func openPiece(ctx context.Context, files dfs.FileSystem, in conf.Input, piece P
 }
 
 func (p *pieceReader) openStream(in conf.Input, limit int, warn func(string)) error {
-	piece := p.file.piece
+	piece := p.piece
 	start, end := piece.Start, piece.Start+piece.Length
 	switch c := codec.ForPath(piece.Path); {
+	case piece.Expanded:
+		if err := p.openExpanded(c); err != nil {
+			return err
+		}
+		p.w, end = &window{source: &p.text, offset: start, until: end}, min(end, cmp.Or(in.Sample, end))
 	case c != conf.Uncompressed:
 		p.decompressor = codec.NewReader(c, p.file)
 		p.w, end = &window{source: p.decompressor, until: usualRatio * piece.Size}, cmp.Or(in.Sample, math.MaxInt64)
@@ -73,14 +83,10 @@ func (p *pieceReader) openStream(in conf.Input, limit int, warn func(string)) er
 	}
 	p.w.most = limit
 	if in.Format == conf.WholeFileInput {
-		p.whole = &wholeFile{w: p.w, end: math.MaxInt64}
-		if isExpansion(in) && in.Sample > 0 {
-			p.whole.end = in.Sample + sampleMargin
-		}
+		p.whole = &wholeFile{w: p.w}
 		p.records = p.whole
 		return nil
 	}
-	p.file.ragged = in.Sample > 0 && p.decompressor == nil && piece.Size == in.Sample+sampleMargin
 	if in.Format == conf.MsgpackInput {
 		p.msgpack = newMsgpackScanner(p.w.source, start, end, limit)
 		return nil
@@ -88,13 +94,28 @@ func (p *pieceReader) openStream(in conf.Input, limit int, warn func(string)) er
 	return p.openText(in, end, limit, warn)
 }
 
+// openExpanded makes text the piece's bytes, from its copy or else from its file.
+func (p *pieceReader) openExpanded(c conf.Codec) error {
+	p.text = io.LimitedReader{R: p.file, N: p.piece.Length}
+	if p.piece.Copy != "" {
+		return nil
+	}
+	p.decompressor = codec.NewReader(c, p.file)
+	p.text.R = p.decompressor
+	_, err := io.CopyN(io.Discard, p.decompressor, p.piece.Start)
+	if errors.Is(err, io.EOF) {
+		return errors.New("it has less text than when it was expanded; run the job again")
+	}
+	return err
+}
+
 func (p *pieceReader) openText(in conf.Input, end int64, limit int, warn func(string)) (err error) {
-	piece := p.file.piece
+	piece := p.piece
 	if err := p.w.fill(); err != nil {
 		return err
 	}
 	switch {
-	case piece.Start > 0:
+	case piece.Start > 0, piece.Expanded: // an expansion has looked at the start
 	case isStrictText(in):
 		if err := requireText(p.w, piece); err != nil {
 			return err
@@ -111,6 +132,9 @@ func (p *pieceReader) openText(in conf.Input, end int64, limit int, warn func(st
 	}
 	p.lines, err = newLineScanner(p.w, in, piece.Start, end, limit)
 	p.records = p.lines
+	if p.lines.groups != nil {
+		p.lines.groups.followed = piece.Followed
+	}
 	if p.lines.csv != nil && piece.Start == 0 && warn != nil {
 		p.lines.csv.warn = func(problem string) { warn("input " + piece.Shown() + " " + problem) }
 	}
@@ -147,11 +171,14 @@ func (p *pieceReader) readBlock() (block []byte, records int, err error) {
 
 // storedBytes returns how much of the piece has been read.
 func (p *pieceReader) storedBytes() int64 {
+	if p.piece.Expanded {
+		return p.piece.Length - p.text.N
+	}
 	reached := p.file.next
 	if p.sequence != nil {
 		reached = p.sequence.Offset()
 	}
-	return min(max(reached-p.file.piece.Start, 0), p.file.piece.Length)
+	return min(max(reached-p.piece.Start, 0), p.piece.Length)
 }
 
 // leftOutRows reports whether the piece has had empty CSV rows that are worth a word.
@@ -159,10 +186,16 @@ func (p *pieceReader) leftOutRows() bool {
 	if p.lines == nil || p.lines.csv == nil {
 		return false
 	}
-	if p.decompressor != nil {
-		return p.lines.csv.leftOutRows(p.w.offset)
+	size := p.piece.Size
+	switch {
+	case p.piece.Followed:
+		size = math.MaxInt64
+	case p.piece.Expanded:
+		size = p.piece.Start + p.piece.Length
+	case p.decompressor != nil:
+		size = p.w.offset
 	}
-	return p.lines.csv.leftOutRows(p.file.piece.Size)
+	return p.lines.csv.leftOutRows(size)
 }
 
 func (p *pieceReader) dropped() int64 {

@@ -73,12 +73,11 @@ func List(ctx context.Context, files dfs.FileSystem, dir string, in conf.Input) 
 	return listing, nil
 }
 
-// WorthExpanding returns the indexes of the compressed files to decompress once,
-// so that they can be cut: those that are likely to fill more than two splits,
-// or all of a sample.
-func WorthExpanding(in conf.Input, found []File) []int {
+// worthExpanding returns a test for the compressed files to decompress once, so that
+// they can be cut: those that are likely to fill more than two splits, or all of a sample.
+func worthExpanding(in conf.Input, found []File) func(path string, size int64) bool {
 	if !isNative(in) || isPerFile(in) || in.Splitting == conf.ByFile {
-		return nil
+		return func(string, int64) bool { return false }
 	}
 	var total int64
 	for _, file := range found {
@@ -88,39 +87,51 @@ func WorthExpanding(in conf.Input, found []File) []int {
 			total += usualRatio * file.Size
 		}
 	}
-	size := splitSize(in, total)
-	var worth []int
-	for i, file := range found {
-		large := (file.Size >= smallestExpanded || in.SplitSize > 0) && usualRatio*file.Size/2 > size
-		if codecOf(in, file.Path) != conf.Uncompressed && (large || in.Sample > 0) {
-			worth = append(worth, i)
-		}
+	split := splitSize(in, total)
+	return func(path string, size int64) bool {
+		large := (size >= smallestExpanded || in.SplitSize > 0) && usualRatio*size/2 > split
+		return (large || in.Sample > 0) && codecOf(in, path) != conf.Uncompressed
 	}
-	return worth
 }
 
-// Cut divides files into splits, which are in order of file and then of offset.
+// Cut divides files into splits, which are in order of file and then of offset. A large
+// compressed file of a job file's input is left as one that has ExpandBy, for [Expand].
 func Cut(ctx context.Context, files dfs.FileSystem, in conf.Input, found []File) ([]Split, error) {
-	var total int64
+	expands := worthExpanding(in, found)
+	var total, expanded int64
 	for _, file := range found {
-		total += extent(in, file)
+		if expands(file.Path, file.Size) {
+			expanded += cmp.Or(in.Sample, usualRatio*file.Size)
+		} else {
+			total += extent(in, file)
+		}
 	}
-	size := splitSize(in, total)
+	size := splitSize(in, total+expanded)
+	if expanded/size > maxSplits {
+		return nil, tooManySplits(size)
+	}
 	pieces, err := cutFiles(ctx, files, in, found, size)
 	if err != nil {
 		return nil, err
 	}
 	packs := in.Format == conf.CombineTextInput || in.Splitting == conf.Packing && in.Format != conf.WholeFileInput
+	isExpanded := func(piece Piece) bool { return expands(piece.Path, piece.Size) }
 	var splits []Split
 	for len(pieces) > 0 {
-		n := 1
-		if packs {
-			n = countFitting(pieces, size)
+		split, n := Split{}, 1
+		if isExpanded(pieces[0]) {
+			split.ExpandBy, split.ExpandTo = size, in.Sample
+		} else if packs {
+			n = countFitting(pieces, size, isExpanded)
 		}
-		splits = append(splits, Split{Pieces: pieces[:n:n]})
-		pieces = pieces[n:]
+		split.Pieces, pieces = pieces[:n:n], pieces[n:]
+		splits = append(splits, split)
 	}
 	return splits, nil
+}
+
+func tooManySplits(size int64) error {
+	return fmt.Errorf("a split size of %d bytes makes more than %d splits; set a larger one, or none", size, maxSplits)
 }
 
 // extent returns how many of a file's stored bytes its pieces cover.
@@ -158,10 +169,10 @@ func splitSize(in conf.Input, total int64) int64 {
 // divideUp returns a/b rounded up, and at least 1.
 func divideUp(a, b int64) int64 { return max(a-1, 0)/b + 1 }
 
-// countFitting returns how many of the first pieces fit in size, and at least 1.
-func countFitting(pieces []Piece, size int64) int {
+// countFitting returns how many of the first pieces fit in size and need not be alone, and at least 1.
+func countFitting(pieces []Piece, size int64, alone func(Piece) bool) int {
 	for i, piece := range pieces {
-		if size -= piece.Length; size < 0 {
+		if size -= piece.Length; size < 0 || alone(piece) {
 			return max(i, 1)
 		}
 	}
@@ -195,7 +206,7 @@ func allStarts(ctx context.Context, files dfs.FileSystem, in conf.Input, found [
 	var total int64
 	for _, file := range found {
 		if total += pieceCount(in, file, size); total > maxSplits {
-			return nil, fmt.Errorf("a split size of %d bytes makes more than %d splits; set a larger one, or none", size, maxSplits)
+			return nil, tooManySplits(size)
 		}
 	}
 	starts, errs := make([][]int64, len(found)), make([]error, len(found))

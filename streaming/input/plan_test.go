@@ -158,7 +158,9 @@ func TestPieceLengths(t *testing.T) {
 		{one("\x92\x01\x02\x92\x03\x04\x92\x05\x06"), conf.Input{SplitSize: 2, Format: conf.MsgpackInput}, [][]int64{{3}, {3}, {3}}},
 	} {
 		var got [][]int64
-		for _, split := range (&memory{contents: test.contents}).plan(t, test.in) {
+		splits, err := (&memory{contents: test.contents}).cut(test.in)
+		must(t, err)
+		for _, split := range splits {
 			var lengths []int64
 			for _, piece := range split.Pieces {
 				lengths = append(lengths, piece.Length)
@@ -181,36 +183,12 @@ func TestTooManySplits(t *testing.T) {
 	wantError(t, err, "linespermap")
 }
 
-func TestWorthExpanding(t *testing.T) {
-	const mib = 1 << 20
-	lines := conf.Input{Format: conf.LineInput}
-	mixed := []File{{Path: "/a", Size: 100 * mib}, {Path: "/b.gz", Size: 100 * mib}, {Path: "/c.zst", Size: mib}, {Path: "/d.bz2", Size: mib - 1}}
-	for i, test := range []struct {
-		in    conf.Input
-		found []File
-		want  []int
-	}{
-		{lines, mixed, []int{1}},
-		{lines, slices.Repeat([]File{{Path: "/many.gz", Size: 10 * mib}}, 1000), nil},
-		{conf.Input{Format: conf.CSVInput, SplitSize: 1000}, mixed, []int{1, 2, 3}}, // a stated size holds for small files too
-		{conf.Input{Format: conf.MsgpackInput, Sample: 1000}, mixed, []int{1, 2, 3}},
-		{conf.Input{Format: conf.LineInput, Splitting: conf.ByFile}, mixed, nil},
-		{conf.Input{Format: conf.WholeFileInput, Sample: 1000}, mixed, nil},
-		{conf.Input{Format: conf.PathInput}, mixed, nil},
-		{conf.Input{Format: conf.TextInput}, mixed, nil},
-	} {
-		if got := WorthExpanding(test.in, test.found); !slices.Equal(got, test.want) {
-			t.Errorf("case %d: got %v; want %v", i, got, test.want)
-		}
-	}
-}
-
 func TestGivenCutsSpareTheScan(t *testing.T) {
 	files, in := oneFile("a", ""), conf.Input{Format: conf.MsgpackInput, SplitSize: 25}
 	splits, err := Cut(t.Context(), files, in, []File{{Path: "/a", Name: "step:x/part-00000", Size: 100, Cuts: []int64{10, 25, 80, 90}}})
 	must(t, err)
 	piece := func(start, length int64) Split {
-		return Split{[]Piece{{Path: "/a", Name: "step:x/part-00000", Start: start, Length: length, Size: 100}}}
+		return Split{Pieces: []Piece{{Path: "/a", Name: "step:x/part-00000", Start: start, Length: length, Size: 100}}}
 	}
 	if diff := cmp.Diff([]Split{piece(0, 25), piece(25, 55), piece(80, 20)}, splits); diff != "" || files.opens > 0 {
 		t.Errorf("after %d opens (-want +got):\n%s", files.opens, diff)

@@ -88,7 +88,7 @@ func (r *Reader) warn(warning string) { r.stats.Warnings = append(r.stats.Warnin
 
 // endPiece goes on to the next piece if err is [io.EOF], and otherwise stops.
 func (r *Reader) endPiece(err error) {
-	piece := r.current.file.piece
+	piece := r.current.piece
 	if changed := r.current.file.finish(); changed != nil {
 		err = changed // which also explains any damage
 	}
@@ -215,7 +215,7 @@ func (r *Reader) NextValues() (block []byte, records int, err error) {
 // the bytes from there must call [Split.Check] when they have been read.
 func (r *Reader) Origin() (fd int, offset int64, ok bool) {
 	p := r.current
-	if p == nil || r.origin < 0 || p.decompressor != nil {
+	if p == nil || r.origin < 0 || p.decompressor != nil || p.piece.Expanded {
 		return 0, 0, false
 	}
 	local, ok := p.file.File.(interface{ Fd() uintptr })

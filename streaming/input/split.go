@@ -75,5 +75,10 @@ func (s Split) Expected() (splits int, bytes int64) {
 	return int(divideUp(bytes, s.ExpandBy)), bytes
 }
 
+// whole returns all of the piece's file.
+func (p Piece) whole() Piece {
+	return Piece{Path: p.Path, Name: p.Name, Length: p.Size, Size: p.Size, ModTime: p.ModTime}
+}
+
 // Shown returns what users know the piece's file as.
 func (p Piece) Shown() string { return cmp.Or(p.Name, p.Path) }

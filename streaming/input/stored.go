@@ -9,29 +9,23 @@ import (
 	"gomr/dfs"
 )
 
-// sampleMargin is how far past its sample a compressed file is expanded, for
-// the sake of the last record that starts in the sample.
-const sampleMargin = 4 << 20
-
-// errRagged ends a file that was expanded only in part. A record that gets so
-// far is left out of the sample, and is never given cut short.
-var errRagged = fmt.Errorf("the sample ends: %w", io.EOF)
-
 // storedFile is an open input file, as it was when the job was planned.
 type storedFile struct {
 	dfs.File
 	ctx   context.Context
 	piece Piece
 	next  int64 // where Read goes on
-	// ragged makes Read end in errRagged.
-	ragged bool
 
 	// The file is compared with the plan after the first read, and again at
 	// the end if there were more. So a small file costs one Stat.
 	reads int
 }
 
+// openStored opens a piece's file or, as a file of its own, its Copy.
 func openStored(ctx context.Context, files dfs.FileSystem, piece Piece) (*storedFile, error) {
+	if piece.Copy != "" {
+		piece = Piece{Path: piece.Copy, Length: piece.Length, Size: piece.Length}
+	}
 	opened, err := files.Open(ctx, piece.Path)
 	if err != nil {
 		return nil, err
@@ -51,13 +45,10 @@ func (f *storedFile) Read(p []byte) (int, error) {
 		return 0, f.checkEmpty()
 	}
 	if f.next >= f.piece.Size {
-		if f.ragged {
-			return 0, errRagged
-		}
 		return 0, io.EOF
 	}
 	n, err := f.ReadAt(p[:min(int64(len(p)), f.piece.Size-f.next)], f.next)
-	if f.next += int64(n); err == nil && f.next == f.piece.Size && !f.ragged {
+	if f.next += int64(n); err == nil && f.next == f.piece.Size {
 		err = io.EOF
 	}
 	return n, err
@@ -112,6 +103,9 @@ func (f *storedFile) compare() error { return f.piece.compare(f.Stat()) }
 // Check returns an error if one of the split's files is no longer as it was planned.
 func (s Split) Check(ctx context.Context, files dfs.FileSystem) error {
 	for _, piece := range s.Pieces {
+		if piece.Copy != "" {
+			continue // its expansion answers for the file
+		}
 		if err := piece.compare(files.Stat(ctx, piece.Path)); err != nil {
 			return fileError(piece.Shown(), err)
 		}

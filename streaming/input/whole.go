@@ -12,20 +12,16 @@ import (
 // wholeFile gives a file as one record, in blocks.
 type wholeFile struct {
 	w     *window
-	end   int64 // bytes from here on are left out
 	begun bool
 }
 
 // readBlock returns the next bytes, and counts the record with the first, even if there are none.
 func (f *wholeFile) readBlock() (block []byte, records int, err error) {
 	w := f.w
-	if w.offset >= f.end {
-		return nil, 0, io.EOF
-	}
 	if err := w.require(1); err != nil {
 		return nil, 0, err
 	}
-	block = w.data[:min(int64(len(w.data)), f.end-w.offset)]
+	block = w.data
 	w.advance(len(block))
 	switch {
 	case !f.begun:

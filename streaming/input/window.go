@@ -47,12 +47,7 @@ func (w *window) fill() error {
 	n := 0
 	for n < len(room) && !w.eof {
 		more, err := w.source.Read(room[n:])
-		if n += more; errors.Is(err, errRagged) {
-			if n == 0 {
-				return err
-			}
-			break
-		}
+		n += more
 		if w.eof = errors.Is(err, io.EOF); err != nil && !w.eof {
 			return err
 		}
@@ -92,6 +87,21 @@ func (w *window) require(n int) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// skipTo advances to an offset that is not behind it, or returns [io.EOF] if the stream ends first.
+func (w *window) skipTo(offset int64) error {
+	for w.offset+int64(len(w.data)) < offset {
+		if w.eof {
+			return io.EOF
+		}
+		w.advance(len(w.data))
+		if err := w.fill(); err != nil {
+			return err
+		}
+	}
+	w.advance(int(offset - w.offset))
 	return nil
 }
 
