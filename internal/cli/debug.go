@@ -25,7 +25,7 @@ Runs the task that ended a job of gomr run again, on ever smaller parts of its i
 shows the records that break it, with a shell command that does so too. ID is a number
 from gomr job list; by default it is the latest job that failed. Scripts are taken as
 they are now, so it also shows whether a mend works. The commands are those of the failed
-run, whatever the job file now says.
+run, whatever the job file now says. A task that failed on another host is replayed here.
 `
 
 // runDebug narrows a job's failure to the records that cause it.
@@ -69,13 +69,16 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 		say(stderr, describeError(err))
 		return exitFailed
 	}
-	return answer(stdout, stderr, describeFinding(title, finding, replay.InputPath()))
+	return answer(stdout, stderr, describeFinding(title, failed, finding, replay.InputPath()))
 }
 
 // describeReplay shows the commands of a failed task, which may no longer be those of its job file.
 func describeReplay(title, number string, task kept.Task) string {
 	var p page
 	p.line(fmt.Sprintf("Replaying %s of job %s with the commands of that failed run; a command changed since then needs gomr run.", escape(title), number))
+	if task.Host != "" {
+		p.line(fmt.Sprintf("It failed on %s, and is replayed on this machine, with the programs that are here.", escape(task.Host)))
+	}
 	show := func(label, text string) {
 		for line := range strings.Lines(text) {
 			p.row(label, escape(strings.TrimSuffix(line, "\n")))
@@ -126,10 +129,17 @@ func findFailedJob(args []string) (conf.Settings, *record.Info, error) {
 	return settings, nil, errors.Join(err, errors.New("no recent job has failed"))
 }
 
-func describeFinding(title string, finding *streaming.Finding, inputPath string) string {
+func describeFinding(title string, failed *kept.Failed, finding *streaming.Finding, inputPath string) string {
 	var p page
 	all, runs := count(finding.Records, "record"), count(finding.Runs, "run")
 	switch {
+	case finding.Failure == nil && failed.Host != "":
+		p.line(fmt.Sprintf("%s gets through all %s on this machine. Unless you have mended it since, the fault may be that of %s: its programs, libraries or memory.",
+			escape(title), all, escape(failed.Host)))
+		p.row("cause", escape(failed.Failure.Cause))
+		explain(&p, failed.Failure)
+		p.line("Mend that host or leave it out, and run the job again with --resume.")
+		return p.String()
 	case finding.Failure == nil:
 		p.line(fmt.Sprintf("%s now gets through all %s. Run the job again with --resume.", escape(title), all))
 		return p.String()
@@ -149,6 +159,9 @@ func describeFinding(title string, finding *streaming.Finding, inputPath string)
 	}
 	p.row("cause", escape(finding.Failure.Cause))
 	explain(&p, finding.Failure)
+	if failed.Host != "" && finding.Failure.Cause != failed.Failure.Cause {
+		p.line(fmt.Sprintf("On %s it failed in another way, so this machine may differ from that host: %s.", escape(failed.Host), escape(failed.Failure.Cause)))
+	}
 	if finding.Command != "" {
 		p.line("To see it fail:")
 		p.line("  " + escapeCommand(fmt.Sprintf("(cd %s && %s <%s)", shellescape.Quote(finding.Dir), finding.Command, shellescape.Quote(inputPath))))

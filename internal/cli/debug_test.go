@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"strings"
 	"syscall"
 	"testing"
+
+	"gomr/coordinator/kept"
+	"gomr/streaming"
 )
 
 func TestDebugGivesTheTrueReasonForNoReplay(t *testing.T) {
@@ -22,6 +26,23 @@ func TestDebugShowsTheCommandsOfTheFailedRun(t *testing.T) {
 	putFile(t, "job.yaml", "input: in.txt\nmap: cat\n")
 	_, stderr := invoke(t, runDebug, exitOK)
 	wantWithin(t, stderr, "with the commands of that failed run", "\n  setup   A=1\n  map     cat; exit 3\n")
+}
+
+func TestDebugDoesNotTakeAnotherHostsFailureForMended(t *testing.T) {
+	failed := &kept.Failed{
+		Task:    kept.Task{Step: &streaming.Step{}, Attempt: streaming.Attempt{Phase: streaming.Reduce}, Host: "node3"},
+		Failure: &streaming.Failure{Cause: "`r.py` exited with status 1", Stderr: "No module named numpy"},
+	}
+	wantWithin(t, describeReplay("reduce 0", "0042", failed.Task), "It failed on node3, and is replayed on this machine")
+
+	passes := describeFinding("reduce 0", failed, &streaming.Finding{Records: 2}, "")
+	wantWithin(t, passes, "all 2 records on this machine", "the fault may be that of node3", "No module named numpy")
+	for cause, differs := range map[string]bool{failed.Failure.Cause: false, "`r.py` exited with status 127": true} {
+		got := describeFinding("reduce 0", failed, &streaming.Finding{Failure: &streaming.Failure{Cause: cause}}, "")
+		if strings.Contains(got, "On node3 it failed in another way") != differs {
+			t.Errorf("%s: got %q", cause, got)
+		}
+	}
 }
 
 func TestAPipeAsInputPointsToStdin(t *testing.T) {
