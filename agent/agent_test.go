@@ -47,14 +47,29 @@ type link struct {
 	hangUp func() error
 }
 
+// connect starts a local agent, and says hello.
 func connect(t *testing.T, scratch string, run runner) link {
+	l := dial(t, scratch, run)
+	ask[proto.Resources](l, proto.CallHello, proto.Hello{Version: proto.Version, Agent: "here"})
+	return l
+}
+
+func ask[Reply any](l link, call string, request any) Reply {
+	l.Helper()
+	reply, err := rpc.Call[Reply](l.Context(), l.client, call, request)
+	check(l.T, err)
+	return reply
+}
+
+func dial(t *testing.T, scratch string, run runner) link {
 	near, far := net.Pipe()
 	served := make(chan error, 1)
 	go func() {
-		served <- serve(context.Background(), far, conf.Settings{Scratch: scratch, Slots: 2, Memory: 64 << 20}, run)
+		served <- serve(context.Background(), far, conf.Settings{Scratch: scratch, Slots: 2, Memory: 64 << 20}, false, run)
 	}()
-	client, err := rpc.NewClient(near)
+	pipe, err := rpc.NewLink(near, rpc.Near, false)
 	check(t, err)
+	client := pipe.Client()
 	l := link{T: t, client: client, scratch: scratch, hangUp: sync.OnceValue(func() error { return errors.Join(client.Close(), <-served) })}
 	t.Cleanup(func() { check(t, l.hangUp()) })
 	return l
@@ -62,26 +77,22 @@ func connect(t *testing.T, scratch string, run runner) link {
 
 func (l link) open(step conf.Step) *streaming.Failure {
 	l.Helper()
-	return l.prepare(proto.CallOpenJob, proto.OpenJob{JobID: jobID, Steps: []streaming.Step{{Step: step, JobID: jobID, Splits: 1}}}).Failure
-}
-
-func (l link) prepare(call string, request any) proto.Opened {
-	l.Helper()
-	opened, err := rpc.Call[proto.Opened](l.Context(), l.client, call, request)
-	check(l.T, err)
-	return opened
+	return ask[proto.Opened](l, proto.CallOpenJob, proto.OpenJob{JobID: jobID, Steps: []streaming.Step{{Step: step, JobID: jobID, Splits: 1}}}).Failure
 }
 
 func (l link) do(call string, request any) {
 	l.Helper()
-	_, err := rpc.Call[proto.Done](l.Context(), l.client, call, request)
-	check(l.T, err)
+	ask[proto.Done](l, call, request)
 }
 
-// run returns an attempt's last event, with the stderr of them all.
+// run returns an attempt's last event, with the stderr and pieces of them all.
 func (l link) run(ctx context.Context, attempt streaming.Attempt) (last proto.Event, err error) {
-	err = rpc.Stream(ctx, l.client, proto.CallRun, proto.Run{StepID: firstStep, Attempt: attempt}, func(event proto.Event) {
-		event.Stderr = append(last.Stderr, event.Stderr...)
+	return l.runWith(ctx, attempt, nil)
+}
+
+func (l link) runWith(ctx context.Context, attempt streaming.Attempt, places chunk.Places) (last proto.Event, err error) {
+	err = rpc.Stream(ctx, l.client, proto.CallRun, proto.Run{StepID: firstStep, Attempt: attempt, Places: places}, func(event proto.Event) {
+		event.Stderr, event.Pieces = append(last.Stderr, event.Stderr...), append(last.Pieces, event.Pieces...)
 		last = event
 	})
 	return last, err
@@ -156,7 +167,7 @@ func TestWholeJob(t *testing.T) {
 		t.Errorf("got %q, %v", part, err)
 	}
 	for range 2 {
-		l.do(proto.CallCloseJob, proto.CloseJob{JobID: jobID})
+		ask[proto.Closed](l, proto.CallCloseJob, proto.CloseJob{JobID: jobID})
 	}
 	l.wantScratch("*/*/*", 0)
 	if _, err := l.run(t.Context(), streaming.Attempt{}); err == nil || !strings.Contains(err.Error(), "not open") {
@@ -167,10 +178,15 @@ func TestWholeJob(t *testing.T) {
 }
 
 func TestOtherVersionIsRefused(t *testing.T) {
-	l := connect(t, t.TempDir(), nil)
+	l := dial(t, t.TempDir(), nil)
 	_, err := rpc.Call[proto.Resources](t.Context(), l.client, proto.CallHello, proto.Hello{Version: proto.Version + 1})
 	if err == nil || !strings.Contains(err.Error(), "version") {
 		t.Errorf("got %v", err)
+	}
+	for call, request := range map[string]any{proto.CallOpenJob: proto.OpenJob{}, proto.CallBeat: proto.Beat{}, proto.CallCloseJob: proto.CloseJob{}} {
+		if _, err := rpc.Call[proto.Done](t.Context(), l.client, call, request); err == nil || !strings.Contains(err.Error(), "hello") {
+			t.Errorf("%s gave %v", call, err)
+		}
 	}
 }
 
@@ -189,7 +205,7 @@ func TestJobsThatCannotOpen(t *testing.T) {
 		l := connect(t, c.scratch, nil)
 		failure := l.open(c.job)
 		for _, want := range c.want {
-			if failure == nil || !failure.Permanent || !strings.Contains(fmt.Sprint(failure.Cause, failure.Hints), want) {
+			if failure == nil || !failure.Permanent || failure.HostFault != strings.Contains(c.want[0], "scratch") || !strings.Contains(fmt.Sprint(failure.Cause, failure.Hints), want) {
 				t.Errorf("got %#v, want %q", failure, want)
 			}
 		}
@@ -275,7 +291,7 @@ func TestWaysToStopAnAttemptWhoseCallerIsNotReading(t *testing.T) {
 					cancel()
 					<-ended
 				case "close job":
-					l.do(proto.CallCloseJob, proto.CloseJob{JobID: jobID})
+					ask[proto.Closed](l, proto.CallCloseJob, proto.CloseJob{JobID: jobID})
 				default:
 					check(t, l.hangUp())
 					l.wantScratch("*", 0)
@@ -319,6 +335,35 @@ func TestProgressAndStatusAreCoalesced(t *testing.T) {
 			t.Error(diff)
 		}
 	})
+}
+
+func TestPiecesComeAtOnceAndInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		news, ended, began := newNews(nil), make(chan struct{}), time.Now()
+		go func() {
+			defer close(ended)
+			for start := range int64(3) {
+				news.Piece(input.Piece{Start: start})
+				time.Sleep(time.Millisecond)
+			}
+		}()
+		var got []string
+		check(t, news.forward(func(event proto.Event) error {
+			got = append(got, fmt.Sprint(len(event.Pieces), event.Pieces[0].Start, time.Since(began)))
+			return nil
+		}, ended))
+		if want := []string{"1 0 0s", "1 1 1ms", "1 2 2ms"}; !slices.Equal(got, want) {
+			t.Errorf("got %q", got)
+		}
+	})
+	l := stub(t, func(_ context.Context, _ streaming.Host, observer streaming.Observer) {
+		for start := range int64(1000) {
+			observer.Piece(input.Piece{Start: start})
+		}
+	})
+	if last, err := l.run(t.Context(), streaming.Attempt{}); err != nil || len(last.Pieces) != 1000 || last.Pieces[999].Start != 999 {
+		t.Errorf("got %d pieces, %v", len(last.Pieces), err)
+	}
 }
 
 func TestUnsentStderrHoldsUpItsWriter(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"gomr/conf"
+	"gomr/dfs"
 	"gomr/internal/proto"
 	"gomr/streaming"
 )
@@ -12,14 +14,14 @@ import (
 // run serves one attempt. The attempt has its own goroutine, so that a caller
 // who has stopped reading events cannot keep the job from closing.
 func (a *agent) run(ctx context.Context, request proto.Run, send func(proto.Event) error) (proto.Event, error) {
-	j, s, err := a.enter(request.StepID)
+	j, s, err := a.enterStep(request.StepID)
 	if err != nil {
 		return proto.Event{}, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := j.within(ctx)
 	defer cancel()
-	defer context.AfterFunc(j.ctx, cancel)()
 
+	files, bad := a.filesWith(j, request.Places)
 	news := newNews(ctx.Done())
 	var result *streaming.Result
 	var failure *streaming.Failure
@@ -27,7 +29,7 @@ func (a *agent) run(ctx context.Context, request proto.Run, send func(proto.Even
 	go func() {
 		defer close(ended)
 		defer j.calls.Done()
-		result, failure = a.attempt(ctx, j, s, request.Attempt, news)
+		result, failure = a.attempt(ctx, j, s, request.Attempt, files, news)
 	}()
 	if err := news.forward(send, ended); err != nil {
 		cancel()
@@ -35,12 +37,12 @@ func (a *agent) run(ctx context.Context, request proto.Run, send func(proto.Even
 		return proto.Event{}, err
 	}
 	last := news.take()
-	last.Result, last.Failure = result, failure
+	last.Result, last.Failure, last.Bad = result, failure, bad()
 	return last, nil
 }
 
 // attempt waits for a slot, which an abandoned attempt may still hold, and runs in it.
-func (a *agent) attempt(ctx context.Context, j *job, s *step, attempt streaming.Attempt, observer streaming.Observer) (result *streaming.Result, failure *streaming.Failure) {
+func (a *agent) attempt(ctx context.Context, j *job, s *step, attempt streaming.Attempt, files dfs.FileSystem, observer streaming.Observer) (result *streaming.Result, failure *streaming.Failure) {
 	select {
 	case a.slots <- struct{}{}:
 		defer func() { <-a.slots }()
@@ -60,15 +62,42 @@ func (a *agent) attempt(ctx context.Context, j *job, s *step, attempt streaming.
 			}
 		}
 	}()
-	spec, shuffled := s.current()
-	return a.runner(ctx, spec, attempt, streaming.Host{
-		Files:     j.files,
+	spec, host := a.hostFor(j, s, files)
+	host.Folder = folder
+	if j.submitter != nil {
+		if failure := j.mustSee(ctx, openedByMappers(spec, attempt)); failure != nil {
+			failure.Index = attempt.Index
+			return nil, failure
+		}
+	}
+	return a.runner(ctx, spec, attempt, host, observer)
+}
+
+// hostFor returns a step as it now stands, and all that its work may use but a folder.
+func (a *agent) hostFor(j *job, s *step, files dfs.FileSystem) (*streaming.Step, streaming.Host) {
+	spec, shuffle := s.current()
+	return spec, streaming.Host{
+		Files:     files,
 		Chunks:    j.chunks,
-		Shuffled:  shuffled,
-		Folder:    folder,
+		Shuffled:  shuffle.Shuffled,
+		Holders:   shuffle.Holders,
+		Fetch:     a.fetcher(j),
 		Environ:   a.environ,
 		Memory:    a.shares.SlotMemory,
 		OpenFiles: a.shares.SlotFiles,
-		Groups:    a.janitor,
-	}, observer)
+		Groups:    a.space.janitor,
+	}
+}
+
+// openedByMappers returns the paths that an attempt gives its mappers in place of records.
+func openedByMappers(spec *streaming.Step, attempt streaming.Attempt) (paths []string) {
+	if len(attempt.Splits) == 0 || spec.Sources[attempt.Source].Input.Format != conf.PathInput {
+		return nil
+	}
+	for _, split := range attempt.Splits {
+		for _, piece := range split.Pieces {
+			paths = append(paths, piece.Path)
+		}
+	}
+	return paths
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gomr/internal/proto"
+	"gomr/streaming/input"
 )
 
 const (
@@ -16,12 +17,12 @@ const (
 )
 
 // news is a [streaming.Observer] that gathers what has not been sent yet.
-// Of progress and status only the latest counts; stderr is all kept, in order.
+// Of progress and status only the latest counts; stderr and pieces are all kept, in order.
 type news struct {
 	// abandoned is closed when stderr is no longer worth waiting for.
 	abandoned <-chan struct{}
-	// hasStderr holds a token when there may be stderr to send.
-	hasStderr chan struct{}
+	// urgent holds a token when there may be stderr or pieces to send.
+	urgent chan struct{}
 
 	mutex   sync.Mutex
 	next    proto.Event
@@ -31,7 +32,7 @@ type news struct {
 }
 
 func newNews(abandoned <-chan struct{}) *news {
-	return &news{abandoned: abandoned, hasStderr: make(chan struct{}, 1)}
+	return &news{abandoned: abandoned, urgent: make(chan struct{}, 1)}
 }
 
 func (n *news) Progress(share float64) {
@@ -56,10 +57,7 @@ func (n *news) Stderr(lines []byte) {
 	taken := n.taken
 	n.mutex.Unlock()
 
-	select {
-	case n.hasStderr <- struct{}{}:
-	default:
-	}
+	n.hurry()
 	if taken != nil {
 		select {
 		case <-taken:
@@ -68,7 +66,21 @@ func (n *news) Stderr(lines []byte) {
 	}
 }
 
-// take returns the progress so far, with the status and stderr that are new.
+func (n *news) Piece(piece input.Piece) {
+	n.mutex.Lock()
+	n.next.Pieces, n.changed = append(n.next.Pieces, piece), true
+	n.mutex.Unlock()
+	n.hurry()
+}
+
+func (n *news) hurry() {
+	select {
+	case n.urgent <- struct{}{}:
+	default:
+	}
+}
+
+// take returns the progress so far, with the status, stderr and pieces that are new.
 func (n *news) take() proto.Event {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
@@ -87,7 +99,7 @@ func (n *news) pending() bool {
 	return n.changed
 }
 
-// forward sends stderr as it comes and the rest at intervals, until ended is closed.
+// forward sends stderr and pieces as they come and the rest at intervals, until ended is closed.
 func (n *news) forward(send func(proto.Event) error, ended <-chan struct{}) error {
 	ticker := time.NewTicker(newsInterval)
 	defer ticker.Stop()
@@ -95,7 +107,7 @@ func (n *news) forward(send func(proto.Event) error, ended <-chan struct{}) erro
 		select {
 		case <-ended:
 			return nil
-		case <-n.hasStderr:
+		case <-n.urgent:
 		case <-ticker.C:
 		}
 		if n.pending() {

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 
 	"gomr/agent/ship"
 	"gomr/conf"
+	"gomr/dfs/chunk"
 	"gomr/dfs/scratch"
 	"gomr/internal/proto"
 	"gomr/streaming"
@@ -21,48 +24,68 @@ type step struct {
 	// dir holds its shipped files and its task folders.
 	dir   string
 	cache *ship.Cache
-	// plan takes in the first PlanStep, and leaves its outcome in planFailure.
-	plan        sync.Once
-	planFailure *streaming.Failure
+	// planning lets one PlanStep in at a time, and guards planned.
+	planning sync.Mutex
+	planned  bool
 
-	mutex    sync.Mutex
-	spec     *streaming.Step
-	shuffled streaming.Shuffled
-	idle     []*ship.Folder
-	folders  int // how many there are, which is at most one for each slot
+	mutex sync.Mutex
+	spec  *streaming.Step
+	// shuffle has an empty holder for each of this agent's own chunks.
+	shuffle proto.Shuffle
+	idle    []*ship.Folder
+	folders int // how many there are, which is at most one for each slot
 }
 
 // openStep ships a step's files and checks its programs.
-func (a *agent) openStep(ctx context.Context, j *job, s *step) *streaming.Failure {
+func (a *agent) openStep(ctx context.Context, j *job, s *step, from ship.Origin) *streaming.Failure {
 	if err := os.Mkdir(s.dir, 0o700); err != nil {
-		return a.scratchFailure(err)
+		return a.space.failure(err)
 	}
 	var err error
-	if s.cache, err = ship.NewCache(ctx, filepath.Join(s.dir, "files"), a.scratch.Path, s.spec.Files, j.files); err != nil {
+	if s.cache, err = ship.NewCacheFrom(ctx, filepath.Join(s.dir, "files"), from, s.spec.Files, j.files); err != nil {
 		return a.shipFailure(err)
 	}
 	if runsAnOutput(s.spec) {
 		return nil
 	}
-	return a.checkPrograms(s)
+	return a.checkPrograms(ctx, j, s, !slices.ContainsFunc(s.spec.Files, isOutput))
 }
 
 func (a *agent) shipFailure(err error) *streaming.Failure {
-	if isFull(err) {
-		return a.scratchFailure(err)
+	failure := streaming.Explain(err)
+	if _, ofDepot := errors.AsType[*ship.DepotError](err); ofDepot || failure.HostFault || isFull(err) {
+		return a.space.failure(err)
 	}
-	return &streaming.Failure{Cause: err.Error(), Permanent: true}
+	return failure
 }
 
-func (a *agent) checkPrograms(s *step) *streaming.Failure {
+// checkPrograms says why a step's programs cannot start here. Another host than the
+// submitter's also tries the setup, once the step has all the files that it may read.
+func (a *agent) checkPrograms(ctx context.Context, j *job, s *step, hasAllFiles bool) (failure *streaming.Failure) {
+	spec, _ := s.current()
+	away := j.submitter != nil
+	err := s.inFreshFolder(func(dirs streaming.Dirs) {
+		if failure = streaming.Check(spec, dirs, a.environ); failure == nil && away && hasAllFiles {
+			failure = streaming.CheckSetup(ctx, spec, dirs, a.environ, a.space.janitor)
+		}
+	})
+	if err != nil {
+		return a.space.failure(err)
+	}
+	if failure != nil {
+		failure.HostFault = away
+	}
+	return failure
+}
+
+func (s *step) inFreshFolder(do func(streaming.Dirs)) error {
 	folder := s.takeFolder()
 	defer s.returnFolder(folder)
 	dirs, err := folder.Fresh()
-	if err != nil {
-		return a.scratchFailure(err)
+	if err == nil {
+		do(dirs)
 	}
-	spec, _ := s.current()
-	return streaming.Check(spec, dirs, a.environ)
+	return err
 }
 
 func isOutput(file conf.File) bool { return file.Step != "" }
@@ -81,60 +104,82 @@ func runsAnOutput(spec *streaming.Step) bool {
 	})
 }
 
-func (a *agent) planStep(ctx context.Context, request proto.PlanStep) (proto.Opened, error) {
-	j, s, err := a.enter(request.StepID)
+func (a *agent) planStep(ctx context.Context, request proto.PlanStep) (proto.Outcome, error) {
+	j, s, err := a.enterStep(request.StepID)
 	if err != nil {
-		return proto.Opened{}, err
+		return proto.Outcome{}, err
 	}
 	defer j.calls.Done()
-	s.plan.Do(func() { s.planFailure = a.completeStep(ctx, j, s, &request.Step) })
-	return proto.Opened{Step: request.Number, Failure: s.planFailure}, nil
+	ctx, cancel := j.within(ctx)
+	defer cancel()
+	s.planning.Lock()
+	defer s.planning.Unlock()
+	if s.planned {
+		return proto.Outcome{}, nil
+	}
+	failure := a.completeStep(ctx, j, s, &request)
+	s.planned = failure == nil
+	return proto.Outcome{Failure: failure}, nil
 }
 
-func (a *agent) completeStep(ctx context.Context, j *job, s *step, spec *streaming.Step) *streaming.Failure {
+func (a *agent) completeStep(ctx context.Context, j *job, s *step, request *proto.PlanStep) *streaming.Failure {
 	s.mutex.Lock()
-	s.spec = spec
+	s.spec = &request.Step
 	s.mutex.Unlock()
-	if !slices.ContainsFunc(spec.Files, isOutput) {
+	if !slices.ContainsFunc(request.Step.Files, isOutput) {
 		return nil
 	}
-	if err := s.cache.Refill(ctx, spec.Files, j.files); err != nil {
+	parts, _ := a.filesWith(j, request.Places)
+	if err := s.cache.Refill(ctx, request.Step.Files, parts); err != nil {
 		return a.shipFailure(err)
 	}
 	s.mutex.Lock()
 	s.idle, s.folders = nil, 0 // a new folder mends what an old one left in its place
 	s.mutex.Unlock()
-	return a.checkPrograms(s)
+	return a.checkPrograms(ctx, j, s, true)
 }
 
 func (a *agent) shuffle(_ context.Context, request proto.Shuffle) (proto.Done, error) {
-	j, s, err := a.enter(request.StepID)
+	j, s, err := a.enterStep(request.StepID)
 	if err != nil {
 		return proto.Done{}, err
 	}
 	defer j.calls.Done()
+	if outputs := len(request.Shuffled.MapOutputs); len(request.Holders) > 0 && len(request.Holders) != outputs {
+		return proto.Done{}, fmt.Errorf("there are %d holders for %d map outputs", len(request.Holders), outputs)
+	}
+	for i, holder := range request.Holders {
+		if holder == a.id {
+			request.Holders[i] = ""
+		}
+	}
+	if !slices.ContainsFunc(request.Holders, func(holder chunk.Holder) bool { return holder != "" }) {
+		request.Holders = nil
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.shuffled = request.Shuffled
+	if request.Version >= s.shuffle.Version {
+		s.shuffle = request
+	}
 	return proto.Done{}, nil
 }
 
 func (a *agent) closeStep(_ context.Context, request proto.CloseStep) (proto.Done, error) {
-	j, s, err := a.enter(request.StepID)
+	j, s, err := a.enterStep(request.StepID)
 	if err != nil {
 		return proto.Done{}, err
 	}
 	defer j.calls.Done()
 	s.mutex.Lock()
-	s.shuffled, s.idle = streaming.Shuffled{}, nil
+	s.shuffle, s.idle = proto.Shuffle{}, nil
 	s.mutex.Unlock()
 	return proto.Done{}, scratch.RemoveAll(s.dir)
 }
 
-func (s *step) current() (*streaming.Step, streaming.Shuffled) {
+func (s *step) current() (*streaming.Step, proto.Shuffle) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.spec, s.shuffled
+	return s.spec, s.shuffle
 }
 
 // takeFolder returns a task folder that nobody is using, a used one if it can.

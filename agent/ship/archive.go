@@ -19,34 +19,34 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"gomr/conf"
+	"gomr/dfs/manifest"
 )
 
 // unpack makes file.Name a folder that holds the archive's contents or, if its
 // suffix is not an archive's, the file itself.
-func unpack(t *tree, file conf.File, scratch string) error {
+func unpack(t *tree, file conf.File, from Origin) error {
 	if err := t.ensureFolder(file.Name); err != nil {
 		return err
 	}
 	a := &archive{tree: t, folder: file.Name, limit: file.UnpackLimit, left: file.UnpackLimit}
 	var read func(*os.File) error
-	switch name := strings.ToLower(file.Path); {
-	case file.Name == wholeFolder, strings.HasSuffix(name, ".zip"), strings.HasSuffix(name, ".jar"):
+	switch manifest.PackingOf(file) {
+	case manifest.Zip:
 		read = a.readZip
-	case strings.HasSuffix(name, ".tgz"), strings.HasSuffix(name, ".tar.gz"):
+	case manifest.TarGzip:
 		read = a.readTarGzip
-	case strings.HasSuffix(name, ".tar"):
+	case manifest.Tar:
 		read = func(source *os.File) error { return a.readTar(bufio.NewReader(source)) }
 	default:
-		return copyInto(t, path.Join(file.Name, filepath.Base(file.Path)), file.Path, scratch)
+		return copyInto(t, path.Join(file.Name, filepath.Base(file.Path)), file, from)
 	}
-	if info, err := os.Stat(file.Path); err == nil && !info.Mode().IsRegular() {
-		return errors.New("it is not a file")
-	}
-	source, err := os.Open(file.Path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(read(source), source.Close())
+	return from.walk(file, func(entry manifest.Entry) error {
+		source, err := from.open(t.ctx, entry.PathIn(file.Path), entry)
+		if err != nil {
+			return err
+		}
+		return errors.Join(read(source), source.Close())
+	})
 }
 
 // archive unpacks entries into one folder of a tree.
@@ -151,8 +151,8 @@ func (a *archive) readZip(source *os.File) error {
 		return errDamaged(err)
 	}
 	// The index lets an archive that is too large be refused before any is written.
-	if len(reader.File) > maxEntries {
-		return errTooManyEntries
+	if len(reader.File) > manifest.MaxEntries {
+		return manifest.ErrTooManyEntries
 	}
 	left := uint64(a.limit)
 	for _, file := range reader.File {

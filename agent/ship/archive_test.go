@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gomr/conf"
+	"gomr/dfs/manifest"
 )
 
 // item is an entry to pack. The text of a link is its target.
@@ -170,7 +171,7 @@ func TestTooManyEntries(t *testing.T) {
 	root, err := os.OpenRoot(t.TempDir())
 	check(t, err)
 	tree := newTree(t.Context(), root, time.Now())
-	tree.entries = maxEntries - 3
+	tree.entries = manifest.MaxEntries - 3
 	a := archive{tree: tree, folder: "."}
 	err = a.readTar(strings.NewReader(pack(t, ".tar", item{"a/b/c", 0o644, ""}, item{"d", 0o644, ""})))
 	wantError(t, err, `entry "d"`, "more than a million entries")

@@ -2,7 +2,8 @@
 //
 // Each is copied or unpacked once, into the step's [Cache]. A task's [Folder] has
 // its own copies of the small ones and links to the large ones, so nothing that a
-// task does to it reaches the user's originals.
+// task does to it reaches the user's originals. On another host than the
+// submitter's they come by way of a [Depot], to which no task's folder leads either.
 //
 // Modes and modification times are kept, except that the owner can read and run
 // every file and write to every folder, and that no time is later than a moment
@@ -10,7 +11,6 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +24,7 @@ import (
 
 	"gomr/conf"
 	"gomr/dfs"
+	"gomr/dfs/manifest"
 )
 
 // An item with more bytes or entries than these is linked to, not copied for each slot.
@@ -35,9 +36,6 @@ const (
 // backdating exceeds the step of any file system's clock, so that whatever a
 // program writes gets a later time than the one that it had.
 const backdating = 2 * time.Second
-
-// wholeFolder is the Name of a zip file whose contents are the task folder's own.
-const wholeFolder = "."
 
 // Cache is one step's shipped files. But for Refill, it is safe for concurrent use.
 type Cache struct {
@@ -56,10 +54,15 @@ type node struct {
 	children map[string]*node // a folder's
 }
 
-// NewCache copies and unpacks files into dir, which it makes if there are any.
-// The folder scratch, which holds dir, is left out of any folder that is shipped.
-// The Parts of a step's output are read from parts.
+// NewCache is [NewCacheFrom] this machine. The folder scratch, which holds dir,
+// is left out of any folder that is shipped.
 func NewCache(ctx context.Context, dir, scratch string, files []conf.File, parts dfs.FileSystem) (*Cache, error) {
+	return NewCacheFrom(ctx, dir, Here(scratch), files, parts)
+}
+
+// NewCacheFrom copies and unpacks files into dir, which it makes if there are any.
+// The Parts of a step's output are read from parts.
+func NewCacheFrom(ctx context.Context, dir string, from Origin, files []conf.File, parts dfs.FileSystem) (*Cache, error) {
 	c := &Cache{dir: dir, latest: time.Now().Add(-backdating)}
 	c.work = c.emptyFolder()
 	if len(files) == 0 {
@@ -69,8 +72,8 @@ func NewCache(ctx context.Context, dir, scratch string, files []conf.File, parts
 		return nil, err
 	}
 	for _, file := range outermostFirst(files) {
-		if err := c.store(ctx, file, scratch); err != nil {
-			return nil, err
+		if err := c.store(ctx, file, from); err != nil {
+			return nil, manifest.Blame(file, err)
 		}
 	}
 	if err := c.Refill(ctx, files, parts); err != nil {
@@ -110,7 +113,7 @@ func (c *Cache) Refill(ctx context.Context, files []conf.File, parts dfs.FileSys
 // outermostFirst returns files so that each comes before any that is named inside it.
 func outermostFirst(files []conf.File) []conf.File {
 	place := func(file conf.File) string {
-		if file.Name == wholeFolder {
+		if file.Name == manifest.WholeFolder {
 			return ""
 		}
 		return file.Name
@@ -121,7 +124,7 @@ func outermostFirst(files []conf.File) []conf.File {
 // items names what is copied or linked to as a whole, the outermost first.
 func (c *Cache) items(files []conf.File) (names []string, err error) {
 	for _, file := range outermostFirst(files) {
-		if file.Name == wholeFolder {
+		if file.Name == manifest.WholeFolder {
 			entries, err := os.ReadDir(c.dir)
 			for _, entry := range entries {
 				names = append(names, entry.Name())
@@ -137,16 +140,7 @@ func (c *Cache) emptyFolder() *node {
 	return &node{mode: fs.ModeDir | 0o700, modified: c.latest, children: map[string]*node{}}
 }
 
-func (c *Cache) store(ctx context.Context, file conf.File, scratch string) (err error) {
-	verb := "ship"
-	if file.Unpack {
-		verb = "unpack"
-	}
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("cannot %s %s: %w", verb, cmp.Or(file.Path, file.Name), err)
-		}
-	}()
+func (c *Cache) store(ctx context.Context, file conf.File, from Origin) (err error) {
 	root, err := os.OpenRoot(c.dir)
 	if err != nil {
 		return err
@@ -158,9 +152,9 @@ func (c *Cache) store(ctx context.Context, file conf.File, scratch string) (err 
 	case file.Step != "":
 		err = t.addFile(file.Name, joinedMode, c.latest, strings.NewReader(""))
 	case file.Unpack:
-		err = unpack(t, file, scratch)
+		err = unpack(t, file, from)
 	default:
-		err = copyInto(t, file.Name, file.Path, scratch)
+		err = copyInto(t, file.Name, file, from)
 	}
 	if err != nil {
 		return err

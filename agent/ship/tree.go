@@ -9,11 +9,11 @@ import (
 	"os"
 	"path"
 	"time"
+
+	"gomr/dfs/manifest"
 )
 
 const (
-	// maxEntries is the most files, folders and links that one shipped item may hold.
-	maxEntries = 1_000_000
 	// maxNameLength is the most bytes in an entry's path, which bounds its depth too.
 	maxNameLength = 2048
 	// copyStep is how many bytes are copied between looks at the context.
@@ -37,8 +37,8 @@ func newTree(ctx context.Context, root *os.Root, latest time.Time) *tree {
 
 // admit counts an entry, and makes the folders above it.
 func (t *tree) admit(name string) error {
-	if t.entries++; t.entries > maxEntries {
-		return errTooManyEntries
+	if t.entries++; t.entries > manifest.MaxEntries {
+		return manifest.ErrTooManyEntries
 	}
 	if len(name) > maxNameLength {
 		return fmt.Errorf("its name is over the limit of %d bytes", maxNameLength)
@@ -48,8 +48,6 @@ func (t *tree) admit(name string) error {
 	}
 	return t.ensureFolder(path.Dir(name))
 }
-
-var errTooManyEntries = errors.New("there are more than a million entries")
 
 func (t *tree) ensureFolder(name string) error {
 	if _, known := t.folders[name]; known {
