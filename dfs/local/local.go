@@ -48,7 +48,7 @@ func (FileSystem) Open(_ context.Context, path string) (dfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return file{opened}, nil
+	return NewFile(opened), nil
 }
 
 // Create implements [dfs.FileSystem].
@@ -60,7 +60,7 @@ func (FileSystem) Create(_ context.Context, path string) (dfs.Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &writer{file: created}, nil
+	return NewWriter(created, func() error { return os.Remove(path) }), nil
 }
 
 // MkdirAll implements [dfs.FileSystem].
@@ -106,6 +106,9 @@ func (FileSystem) SyncDir(_ context.Context, dir string) error {
 	}
 	return errors.Join(opened.Sync(), opened.Close())
 }
+
+// NewFile takes over a file that is open for reading.
+func NewFile(opened *os.File) dfs.File { return file{opened} }
 
 type file struct{ *os.File }
 

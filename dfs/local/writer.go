@@ -3,10 +3,17 @@ package local
 import (
 	"os"
 
+	"gomr/dfs"
 	"gomr/dfs/pagecache"
 )
 
+// NewWriter takes over a file that has just been made. To discard it, it calls remove.
+func NewWriter(file *os.File, remove func() error) dfs.Writer {
+	return &writer{file: file, remove: remove}
+}
+
 type writer struct {
+	remove    func() error
 	file      *os.File
 	size      int64
 	trail     pagecache.Trail // keeps the final sync short
@@ -32,6 +39,6 @@ func (w *writer) Commit() error {
 func (w *writer) Discard() {
 	if !w.committed {
 		_ = w.file.Close()
-		_ = os.Remove(w.file.Name())
+		_ = w.remove()
 	}
 }
