@@ -128,8 +128,9 @@ type Copied struct {
 	Unread []Output
 }
 
-// Tick lets time pass. It should come a few times a second: twins start only
-// then, and an agent that has Lost an attempt to its link gets no task until then.
+// Tick lets time pass. It should come a few times a second: only then do
+// twins start, a task that has lost several agents start again, and an agent that
+// has Lost an attempt to its link get another.
 type Tick struct{}
 
 func (AgentJoined) event() {}

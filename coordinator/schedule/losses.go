@@ -61,6 +61,9 @@ func (s *Scheduler) lost(event Lost) {
 		s.setAside(m.host, faulty, r.id)
 	case alone && r.upsets == s.upsets:
 		t.losses.mishaps = append(t.losses.mishaps, m)
+		if count(t.losses.mishaps, func(other *member) bool { return other == m }) >= minStrikes {
+			s.setAside(m.host, suspect, r.id)
+		}
 	}
 	if alone {
 		s.checkUnread(t, event.Unread)
@@ -110,8 +113,12 @@ func (s *Scheduler) agentLost(event AgentLost) {
 	}
 	s.countCrash(present)
 	for _, r := range orphaned {
-		r.task.shun(m.host)
-		s.requeue(r.task, r.id)
+		// Agents that are lost together are told of one by one. A task must not hop across them all.
+		if r.task.shun(m.host); r.task.losses.crashes.total > 1 {
+			s.cooling = append(s.cooling, r)
+		} else {
+			s.requeue(r.task, r.id)
+		}
 	}
 	for len(m.fetching) > 0 {
 		if ended := m.fetching[0]; s.endTransfer(m, ended) {
@@ -140,4 +147,13 @@ func (s *Scheduler) countCrash(present []*task) {
 			s.abort(LostTooOften, Attempt{t.id, t.tries - 1})
 		}
 	}
+}
+
+// endPauses lets go of the agents and tasks that were held back until a tick.
+func (s *Scheduler) endPauses() {
+	s.roster.endRests()
+	for _, r := range s.cooling {
+		s.requeue(r.task, r.id)
+	}
+	s.cooling = nil
 }

@@ -30,6 +30,8 @@ type Scheduler struct {
 	upsets int
 	// accidents counts the lost agents that ran no task which had lost one before.
 	accidents int
+	// cooling has the attempts whose tasks are queued again at the next tick.
+	cooling []*run
 
 	// toCopy has the winners that wait for another copy, and stranded those that no agent can take.
 	toCopy, stranded []*task
@@ -86,11 +88,13 @@ func (s *Scheduler) Handle(now time.Duration, event Event) []Action {
 	case Copied:
 		s.copied(event)
 	case Tick:
-		s.roster.endRests()
+		s.endPauses()
 	}
 	if s.aborted == nil && len(s.roster.members) > 0 {
 		s.startCopies()
-		s.advance()
+		for s.advance() {
+			s.startCopies()
+		}
 		if _, ticks := event.(Tick); s.startWaiting() && ticks {
 			s.startTwins()
 		}

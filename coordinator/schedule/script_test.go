@@ -5,14 +5,25 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gomr/streaming"
 )
 
+// script is a dialogue with a scheduler. Each line is an event, then "->" and the
+// actions that it must give, but for Accept. Steps are A, B and so on, so that Am2.0
+// is the first try at the first step's map 2, and Am2.0@a that attempt or its output on
+// agent a. Agents a and a2 are on one host. A twin starts with +, and spent attempts follow a slash.
+type script struct {
+	steps []scripted
+	lines string
+}
+
 // scripted is a step with the tasks that its phases turn out to have.
 type scripted struct {
-	needs         []int
-	maps, reduces []Work
+	needs                     []int
+	chunks, printed           bool
+	maps, reduces, expansions []Work
 }
 
 func sized(sizes ...int64) (work []Work) {
@@ -24,136 +35,18 @@ func sized(sizes ...int64) (work []Work) {
 
 func alike(n int, work Work) []Work { return slices.Repeat([]Work{work}, n) }
 
-// Each line of a script is an event, then "->" and the actions that it must give.
-// Steps are A, B and so on, so that Am2.0 is the first try at the first step's map 2.
-func TestScripts(t *testing.T) {
-	for name, test := range map[string]struct {
-		steps  []scripted
-		script string
-	}{
-		"largest maps first, and equal ones in order": {[]scripted{{maps: sized(5, 9, 5, 7)}}, `
-			join a 2 0 -> prepare:Am
-			ready Am   -> Am1.0@a Am3.0@a
-			ok Am3.0   -> Am0.0@a
-			ok Am0.0   -> Am2.0@a
-			ok Am2.0   ->
-			ok Am1.0   -> finish:A commit`},
-		"reducers wait for all maps and the shuffle": {[]scripted{{maps: sized(1, 1), reduces: sized(0, 0)}}, `
-			join a 3 0 -> prepare:Am
-			ready Am   -> Am0.0@a Am1.0@a
-			ok Am0.0   ->
-			ready Ar   ->
-			ok Am1.0   -> prepare:Ar
-			join b 3 0 ->
-			ready Ar   -> Ar0.0@a Ar1.0@b
-			ok Ar1.0   ->
-			ok Ar0.0   -> finish:A commit`},
-		"no input and no reducer": {[]scripted{{}}, `
-			join a 1 0 -> prepare:Am
-			ready Am   -> finish:A commit`},
-		"no input": {[]scripted{{reduces: sized(0)}}, `
-			join a 1 0 -> prepare:Am
-			ready Am   -> prepare:Ar
-			ready Ar   -> Ar0.0@a
-			ok Ar0.0   -> finish:A commit`},
-		"a retry goes before new work": {[]scripted{{maps: sized(1, 1)}}, `
-			join a 1 0   -> prepare:Am
-			ready Am     -> Am0.0@a
-			fail Am0.0 x -> Am0.1@a
-			ok Am0.1     -> Am1.0@a`},
-		"a permanent failure ends the job": {[]scripted{{maps: sized(1, 1, 1)}}, `
-			join a 2 0  -> prepare:Am
-			ready Am    -> Am0.0@a Am1.0@a
-			fatal Am1.0 -> abort:permanent
-			ok Am0.0    ->`},
-		"a failure that repeats with no success ends the job": {[]scripted{{maps: sized(1, 1, 1)}}, `
-			join a 2 0   -> prepare:Am
-			ready Am     -> Am0.0@a Am1.0@a
-			fail Am0.0 x -> Am0.1@a
-			fail Am1.0 x -> Am1.1@a
-			fail Am0.1 y -> Am0.2@a
-			fail Am0.2 x -> abort:repeated`},
-		"after a success a task has all its attempts": {[]scripted{{maps: alike(2, Work{Attempts: 3})}}, `
-			join a 1 0   -> prepare:Am
-			ready Am     -> Am0.0@a
-			ok Am0.0     -> Am1.0@a
-			fail Am1.0 x -> Am1.1@a
-			fail Am1.1 x -> Am1.2@a
-			fail Am1.2 x -> abort:exhausted`},
-		"a map's success does not speak for the reducers": {[]scripted{{maps: sized(1), reduces: alike(2000, Work{Attempts: 4})}}, `
-			join a 1 0   -> prepare:Am
-			ready Am     -> Am0.0@a
-			ok Am0.0     -> prepare:Ar
-			ready Ar     -> Ar0.0@a
-			fail Ar0.0 x -> Ar0.1@a
-			fail Ar0.1 x -> abort:repeated`},
-		"memory admits tasks, and one larger than its host runs alone": {[]scripted{{maps: alike(3, Work{Memory: 40}), reduces: alike(2, Work{Memory: 500})}}, `
-			join a 8 100 -> prepare:Am
-			ready Am     -> Am0.0@a Am1.0@a
-			ok Am0.0     -> Am2.0@a
-			ok Am1.0     ->
-			ok Am2.0     -> prepare:Ar
-			ready Ar     -> Ar0.0@a
-			ok Ar0.0     -> Ar1.0@a`},
-		"news that comes twice changes nothing": {[]scripted{{maps: sized(1, 1), reduces: sized(0)}}, `
-			join a 1 0   -> prepare:Am
-			ready Am     -> Am0.0@a
-			ready Am     ->
-			fail Am0.0 x -> Am0.1@a
-			fail Am0.0 x ->
-			ok Am0.1     -> Am1.0@a
-			ok Am0.1     ->
-			ok Am1.0     -> prepare:Ar
-			ok Am1.0     ->
-			ready Am     ->
-			ready Ar     -> Ar0.0@a
-			ready Ar     ->
-			ok Am1.0     ->
-			ok Ar0.0     -> finish:A commit`},
-		"tasks that are done take no slot": {[]scripted{{maps: []Work{{Done: true}, {}}, reduces: alike(2, Work{Done: true})}}, `
-			join a 2 0 -> prepare:Am
-			ready Am   -> Am1.0@a
-			ok Am1.0   -> prepare:Ar
-			ready Ar   -> finish:A commit`},
-		"steps share the slots, the earlier first, and wait for what they read": {
-			[]scripted{{maps: sized(1, 1)}, {maps: sized(1, 1, 1)}, {needs: []int{0, 1}, maps: sized(1)}}, `
-			join a 2 0 -> prepare:Am prepare:Bm
-			ready Bm   -> Bm0.0@a Bm1.0@a
-			ready Am   ->
-			ok Bm0.0   -> Am0.0@a
-			ok Bm1.0   -> Am1.0@a
-			ok Am0.0   -> Bm2.0@a
-			ok Am1.0   -> finish:A
-			ok Bm2.0   -> finish:B prepare:Cm
-			ready Cm   -> Cm0.0@a
-			ok Cm0.0   -> finish:C commit`},
-		"small tasks do not hold up a large one": {[]scripted{{maps: alike(1, Work{CPUs: 9})}, {maps: sized(1, 1, 1)}}, `
-			join a 2 0 -> prepare:Am prepare:Bm
-			ready Bm   -> Bm0.0@a Bm1.0@a
-			ready Am   ->
-			ok Bm0.0   ->
-			ok Bm1.0   -> Am0.0@a
-			ok Am0.0   -> finish:A Bm2.0@a`},
-		"a later step takes the room that an earlier one cannot use": {[]scripted{{maps: alike(2, Work{Memory: 60})}, {maps: alike(4, Work{Memory: 15})}}, `
-			join a 8 100 -> prepare:Am prepare:Bm
-			ready Am     -> Am0.0@a
-			ready Bm     -> Bm0.0@a Bm1.0@a
-			ok Am0.0     -> Am1.0@a
-			ok Bm0.0     -> Bm2.0@a`},
-	} {
+func runScripts(t *testing.T, scripts map[string]script) {
+	for name, test := range scripts {
 		t.Run(name, func(t *testing.T) {
 			var graph []Step
 			for _, step := range test.steps {
-				graph = append(graph, Step{Needs: step.needs, Shuffles: step.reduces != nil})
+				graph = append(graph, Step{Needs: step.needs, Shuffles: step.reduces != nil, Chunks: step.chunks, Printed: step.printed})
 			}
-			scheduler := New(graph)
-			for line := range strings.Lines(strings.TrimSpace(test.script)) {
-				event, want, _ := strings.Cut(line, "->")
-				var got []string
-				for _, action := range scheduler.Handle(parseEvent(t, test.steps, strings.Fields(event))) {
-					got = append(got, showAction(action))
-				}
-				if got := strings.Join(got, " "); got != strings.TrimSpace(want) {
+			scheduler, stage := New(graph), &stage{t: t, steps: test.steps}
+			for line := range strings.Lines(strings.TrimSpace(test.lines)) {
+				words, want, _ := strings.Cut(line, "->")
+				event := stage.parseEvent(strings.Fields(words))
+				if got := showActions(scheduler.Handle(stage.now, event)); got != strings.TrimSpace(want) {
 					t.Fatalf("%s: got %q", strings.TrimSpace(line), got)
 				}
 			}
@@ -161,43 +54,121 @@ func TestScripts(t *testing.T) {
 	}
 }
 
-func parseEvent(t *testing.T, steps []scripted, words []string) Event {
-	t.Helper()
-	scan := func(text, format string, into ...any) {
-		if _, err := fmt.Sscanf(text, format, into...); err != nil {
-			t.Fatal(err)
-		}
+// stage reads a script's events.
+type stage struct {
+	t     *testing.T
+	steps []scripted
+	now   time.Duration
+}
+
+func (s *stage) scan(text, format string, into ...any) {
+	if _, err := fmt.Sscanf(text, format, into...); err != nil {
+		s.t.Fatal(text, err)
 	}
-	if words[0] == "join" {
-		joined := AgentJoined{Agent: AgentID(words[1])}
-		scan(words[2]+" "+words[3], "%d %d", &joined.Slots, &joined.Memory)
-		return joined
+}
+
+func parsePhase(word string) Task {
+	return Task{Step: int(word[0] - 'A'), Phase: streaming.Phase(strings.IndexByte("mre", word[1]))}
+}
+
+func (s *stage) parseOutputs(words []string) (outputs []Output) {
+	for _, word := range words {
+		attempt, agent, _ := strings.Cut(word, "@")
+		output := Output{Attempt{Task: parsePhase(word)}, AgentID(agent)}
+		s.scan(attempt[2:], "%d.%d", &output.Attempt.Number, &output.Attempt.Try)
+		outputs = append(outputs, output)
 	}
-	var attempt Attempt
-	attempt.Step, attempt.Phase = int(words[1][0]-'A'), streaming.Phase(strings.IndexByte("mr", words[1][1]))
-	if step := steps[attempt.Step]; words[0] == "ready" {
-		return Prepared{Step: attempt.Step, Phase: attempt.Phase, Tasks: [][]Work{step.maps, step.reduces}[attempt.Phase]}
-	}
-	scan(words[1][2:], "%d.%d", &attempt.Number, &attempt.Try)
+	return outputs
+}
+
+func (s *stage) parseEvent(words []string) Event {
 	switch words[0] {
+	case "join":
+		joined := AgentJoined{Agent: AgentID(words[1]), Host: words[1][:1]}
+		s.scan(words[2]+" "+words[3], "%d %d", &joined.Slots, &joined.Memory)
+		return joined
+	case "lose":
+		return AgentLost{Agent: AgentID(words[1])}
+	case "at":
+		var seconds float64
+		s.scan(words[1], "%g", &seconds)
+		s.now = time.Duration(seconds * float64(time.Second))
+		return Tick{}
+	case "ready":
+		id := parsePhase(words[1])
+		step := s.steps[id.Step]
+		if id.Phase == streaming.Reduce {
+			return Prepared{Step: id.Step, Phase: id.Phase, Tasks: step.reduces}
+		}
+		return Prepared{Step: id.Step, Tasks: step.maps, Expansions: step.expansions, More: step.expansions != nil}
+	case "piece", "last":
+		expansion := s.parseOutputs(words[1:])[0].Attempt.Task
+		return Prepared{Step: expansion.Step, Tasks: []Work{{Reads: []Task{expansion}, Attempts: 4}}, More: words[0] == "piece"}
+	case "damaged":
+		return Damaged{s.parseOutputs(words[1:])}
+	case "copied", "uncopied":
+		return Copied{s.parseOutputs(words[1:2])[0], words[0] == "copied", s.parseOutputs(words[2:])}
+	}
+	return s.parseNews(words[0], s.parseOutputs(words[1:2])[0].Attempt, words[2:])
+}
+
+func (s *stage) parseNews(verb string, attempt Attempt, rest []string) Event {
+	switch verb {
 	case "ok":
-		return Succeeded{attempt}
+		return Succeeded{attempt, uint64(len(rest))} // any further word stands for other records
+	case "read":
+		progressed := Progressed{Attempt: attempt}
+		s.scan(rest[0], "%g", &progressed.Share)
+		return progressed
 	case "fail":
-		return Failed{Attempt: attempt, Cause: words[2]}
+		return Failed{Attempt: attempt, Cause: rest[0]}
 	case "fatal":
 		return Failed{Attempt: attempt, Permanent: true}
+	case "lost", "full":
+		return Lost{attempt, verb == "full", s.parseOutputs(rest)}
 	}
-	t.Fatalf("unknown event %q", words)
+	s.t.Fatalf("unknown event %q", verb)
 	return nil
 }
+
+func showActions(actions []Action) string {
+	var words []string
+	for _, action := range actions {
+		if _, accepts := action.(Accept); !accepts {
+			words = append(words, showAction(action))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func showTask(t Task) string { return fmt.Sprintf("%c%.1s%d", 'A'+t.Step, t.Phase, t.Number) }
+
+func showAttempt(a Attempt) string { return fmt.Sprintf("%s.%d", showTask(a.Task), a.Try) }
 
 func showAction(action Action) string {
 	switch action := action.(type) {
 	case Start:
-		a := action.Attempt
-		return fmt.Sprintf("%c%.1s%d.%d@%s", 'A'+a.Step, a.Phase, a.Number, a.Try, action.Agent)
+		word := fmt.Sprintf("%s@%s", showAttempt(action.Attempt), action.Agent)
+		if action.Failures > 0 {
+			word += fmt.Sprint("/", action.Failures)
+		}
+		if action.Twin {
+			word = "+" + word
+		}
+		return word
+	case Kill:
+		return "kill:" + showAttempt(action.Attempt)
+	case Revoke:
+		if action.Stale {
+			return "stale:" + showTask(action.Task)
+		}
+		return "revoke:" + showTask(action.Task)
+	case Copy:
+		return fmt.Sprintf("copy:%s@%s", showAttempt(action.Copy.Attempt), action.Copy.Agent)
+	case SetAside:
+		return "aside:" + action.Host
 	case Abort:
-		return "abort:" + map[Reason]string{Permanent: "permanent", Exhausted: "exhausted", Repeated: "repeated"}[action.Reason]
+		return "abort:" + []string{"permanent", "exhausted", "repeated", "no-fit-host", "lost-too-often", "output-lost"}[action.Reason]
 	case Prepare:
 		return fmt.Sprintf("prepare:%c%.1s", 'A'+action.Step, action.Phase)
 	case Finish:

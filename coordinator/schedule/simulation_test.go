@@ -1,276 +1,196 @@
 package schedule
 
 import (
+	"flag"
 	"fmt"
-	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
+	"strings"
 	"testing"
-
-	"gomr/streaming"
+	"time"
 )
 
-// world plays the agents and the tasks for a scheduler, and checks each action
-// against a plain account of its own.
+var (
+	seeds     = flag.Uint64("seeds", 500, "how many seeds TestSimulation runs")
+	firstSeed = flag.Uint64("first-seed", 0, "the first of them")
+)
+
+const tickPeriod = 500 * time.Millisecond
+
+// world plays the hosts, the programs and the coordinator for a scheduler. What
+// it knows comes from the events that it has sent and the actions that it has got.
 type world struct {
-	t      *testing.T
-	random *rand.Rand
-	steps  []*account
+	t         *testing.T
+	seed      uint64
+	random    *rand.Rand
+	climate   climate
+	scheduler *Scheduler
 
-	agents    []AgentJoined
-	running   []Start
-	preparing []Prepare
-	causes    map[Task][]string
-	ended     bool
-	history   []Event
+	now     time.Duration
+	agenda  queue[appointment]
+	hosts   []*simHost
+	agents  []*simAgent
+	steps   []*simStep
+	running map[Attempt]*simAttempt
+	// transfers has the copies that are under way.
+	transfers map[Output]*simAgent
+	// outputs has what each attempt has written.
+	outputs map[Attempt]*simOutput
+
+	// event is the one being handled, and ended the attempt that it ends, if any.
+	event Event
+	ended *simAttempt
+	// stale says that the event has changed a map's records.
+	stale   bool
+	history []exchange
+	end     Action
+	seen    map[string]int
 }
 
-// account is what the world knows of a step.
-type account struct {
-	Step
-	work         [2][]Work
-	asked, ended bool
-	// The rest is about the phase that was last asked for.
-	phase          streaming.Phase
-	ready          bool
-	fresh, retries []int
-	succeeded      int
+type appointment struct {
+	at time.Duration
+	do func()
 }
 
-type scale struct {
-	steps, maps, reducers, agents int
-	failureRate                   float64
+type exchange struct {
+	at      time.Duration
+	event   Event
+	actions []Action
 }
 
+// TestSimulation runs jobs on clusters with every kind of fault. A failure
+// names its seed, and -v with -seeds 1 shows all of that seed's events.
 func TestSimulation(t *testing.T) {
-	commits := 0
-	const seeds = 2000
-	for seed := range uint64(seeds) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			if simulate(t, random, scale{1 + random.IntN(5), random.IntN(20), random.IntN(8), 1 + random.IntN(4), random.Float64() * 0.15}) {
-				commits++
-			}
-		})
+	seen := map[string]int{}
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		w := newWorld(t, seed, seen)
+		w.run()
+		w.replay()
 	}
-	if commits < seeds/5 || commits > seeds*4/5 {
-		t.Errorf("%d of %d jobs committed, so one kind of end is hardly tested", commits, seeds)
+	t.Log(seen)
+	if *seeds < 500 {
+		return
 	}
-}
-
-func TestSimulationAtScale(t *testing.T) {
-	if !simulate(t, rand.New(rand.NewPCG(1, 0)), scale{steps: 3, maps: 30_000, reducers: 3_000, agents: 20}) {
-		t.Error("a job without failures did not commit")
-	}
-}
-
-func (w *world) invent(most int) []Work {
-	var kinds [2]Work // as in a join
-	for number := range kinds {
-		kinds[number] = Work{Attempts: 1 + w.random.IntN(5), Memory: w.random.Int64N(4) * 30, CPUs: w.random.IntN(4)}
-	}
-	work := make([]Work, w.random.IntN(most+1))
-	for number := range work {
-		work[number] = kinds[w.random.IntN(2)]
-		work[number].Size, work[number].Done = w.random.Int64N(10), w.random.IntN(10) == 0
-	}
-	return work
-}
-
-func simulate(t *testing.T, random *rand.Rand, size scale) (committed bool) {
-	w := &world{t: t, random: random, causes: map[Task][]string{}}
-	var graph []Step
-	for number := range size.steps {
-		step := &account{work: [2][]Work{w.invent(size.maps), w.invent(size.reducers)}}
-		step.Shuffles = len(step.work[streaming.Reduce]) > 0
-		for earlier := range number {
-			if random.IntN(3) == 0 {
-				step.Needs = append(step.Needs, earlier)
-			}
-		}
-		w.steps, graph = append(w.steps, step), append(graph, step.Step)
-	}
-	scheduler := New(graph)
-	for !w.ended {
-		event, wantAbort := w.next(size)
-		actions := scheduler.Handle(event)
-		if wantAbort != nil {
-			if len(actions) != 1 || actions[0] != *wantAbort {
-				t.Fatalf("after %+v: got %+v, want %+v", event, actions, *wantAbort)
-			}
-			break
-		}
-		for _, action := range actions {
-			w.obey(action)
-		}
-		w.checkNothingIdles()
-	}
-	for _, start := range w.running {
-		if actions := scheduler.Handle(Succeeded{start.Attempt}); len(actions) > 0 {
-			t.Fatalf("%+v came after the end", actions)
-		}
-	}
-	return w.ended
-}
-
-// next makes something happen, and says if it has to end the job.
-func (w *world) next(size scale) (Event, *Abort) {
-	switch {
-	case len(w.agents) == 0 || len(w.agents) < size.agents && w.random.IntN(4) == 0:
-		joined := AgentJoined{Agent: AgentID(fmt.Sprint(len(w.agents))), Slots: 1 + w.random.IntN(6), Memory: 20 + w.random.Int64N(150)}
-		w.agents = append(w.agents, joined)
-		return joined, nil
-	case len(w.history) > 0 && w.random.IntN(10) == 0:
-		return w.history[w.random.IntN(len(w.history))], nil
-	case len(w.running)+len(w.preparing) == 0:
-		w.t.Fatal("the job has not ended, and nothing is under way")
-	}
-	place := w.random.IntN(len(w.running) + len(w.preparing))
-	if place >= len(w.running) {
-		return w.prepare(place - len(w.running)), nil
-	}
-	attempt := w.running[place].Attempt
-	w.running = slices.Delete(w.running, place, place+1)
-	task, step := attempt.Task, w.steps[attempt.Step]
-	if w.random.Float64() >= size.failureRate {
-		step.succeeded++
-		w.history = append(w.history, Succeeded{attempt})
-		return Succeeded{attempt}, nil
-	}
-	failed := Failed{Attempt: attempt, Cause: fmt.Sprint(w.random.IntN(2)), Permanent: w.random.IntN(30) == 0}
-	w.history = append(w.history, failed)
-	repeats := slices.Contains(w.causes[task], failed.Cause)
-	w.causes[task], step.retries = append(w.causes[task], failed.Cause), append(step.retries, task.Number)
-	switch {
-	case failed.Permanent:
-		return failed, &Abort{Permanent}
-	case len(w.causes[task]) == w.workOf(task).Attempts:
-		return failed, &Abort{Exhausted}
-	case repeats && step.succeeded == 0:
-		return failed, &Abort{Repeated}
-	}
-	return failed, nil
-}
-
-func (w *world) prepare(place int) Event {
-	asked := w.preparing[place]
-	w.preparing = slices.Delete(w.preparing, place, place+1)
-	step := w.steps[asked.Step]
-	work := step.work[asked.Phase]
-	for size := int64(9); size >= 0; size-- {
-		for number := range work {
-			if work[number].Size == size && !work[number].Done {
-				step.fresh = append(step.fresh, number)
-			}
-		}
-	}
-	step.ready, step.succeeded = true, len(work)-len(step.fresh)
-	w.history = append(w.history, Prepared{Step: asked.Step, Phase: asked.Phase, Tasks: work})
-	return w.history[len(w.history)-1]
-}
-
-func (w *world) workOf(task Task) Work { return w.steps[task.Step].work[task.Phase][task.Number] }
-
-func (a *account) phaseIsOver() bool {
-	return a.ready && !a.ended && a.succeeded == len(a.work[a.phase])
-}
-
-func (w *world) mayBegin(step *account) bool {
-	return !step.asked && !slices.ContainsFunc(step.Needs, func(needed int) bool { return !w.steps[needed].ended })
-}
-
-func (w *world) obey(action Action) {
-	inTurn := !w.ended
-	switch action := action.(type) {
-	case Start:
-		w.start(action)
-	case Prepare:
-		step := w.steps[action.Step]
-		if action.Phase == streaming.Map {
-			inTurn = inTurn && w.mayBegin(step)
-		} else {
-			inTurn = inTurn && step.Shuffles && step.phase == streaming.Map && step.phaseIsOver()
-		}
-		step.asked, step.ready, step.phase, w.preparing = true, false, action.Phase, append(w.preparing, action)
-	case Finish:
-		step := w.steps[action.Step]
-		inTurn = inTurn && step.phaseIsOver() && step.Shuffles == (step.phase == streaming.Reduce)
-		step.ended = true
-	default:
-		inTurn = inTurn && action == Commit{} && !slices.ContainsFunc(w.steps, func(step *account) bool { return !step.ended })
-		w.ended = true
-	}
-	if !inTurn {
-		w.t.Fatalf("%#v is out of turn", action)
-	}
-}
-
-// head returns the task that a step must start next.
-func (w *world) head(number int) (Task, bool) {
-	step := w.steps[number]
-	for _, queue := range [][]int{step.retries, step.fresh} {
-		if len(queue) > 0 {
-			return Task{number, step.phase, queue[0]}, true
-		}
-	}
-	return Task{}, false
-}
-
-func (w *world) start(start Start) {
-	task, step := start.Attempt.Task, w.steps[start.Attempt.Step]
-	agent := w.agents[slices.IndexFunc(w.agents, func(a AgentJoined) bool { return a.Agent == start.Agent })]
-	if head, waits := w.head(task.Step); !waits || head != task || start.Attempt.Try != len(w.causes[task]) {
-		w.t.Fatalf("%+v is out of turn", start)
-	}
-	if !w.mayStart(task, agent) {
-		w.t.Fatalf("%+v overloads %+v, or is in the way of an earlier step", start, agent)
-	}
-	w.checkNothingWaitsBefore(task.Step)
-	if start.Attempt.Try > 0 {
-		step.retries = step.retries[1:]
-	} else {
-		step.fresh = step.fresh[1:]
-	}
-	w.running = append(w.running, start)
-}
-
-// fit reports whether tasks can run on an agent beside its attempts of the steps after a given one.
-func (w *world) fit(agent AgentJoined, after int, tasks ...Task) bool {
-	for _, other := range w.running {
-		if other.Attempt.Step > after && other.Agent == agent.Agent {
-			tasks = append(tasks, other.Attempt.Task)
-		}
-	}
-	slots, memory := 0, int64(0)
-	for _, task := range tasks {
-		work := w.workOf(task)
-		slots, memory = slots+max(work.CPUs, 1), memory+work.Memory
-	}
-	return len(tasks) == 1 || slots <= agent.Slots && memory <= agent.Memory
-}
-
-func (w *world) mayStart(task Task, agent AgentJoined) bool {
-	for earlier := range task.Step {
-		if head, waits := w.head(earlier); waits && !w.fit(agent, earlier, head, task) {
-			return false
-		}
-	}
-	return w.fit(agent, math.MinInt, task)
-}
-
-func (w *world) checkNothingWaitsBefore(step int) {
-	for number := range step {
-		if head, waits := w.head(number); waits && slices.ContainsFunc(w.agents, func(a AgentJoined) bool { return w.mayStart(head, a) }) {
-			w.t.Fatalf("%+v waits while an agent has room", head)
+	for _, name := range []string{
+		"commit", "twin", "twin won", "copy", "copy after finish", "aside", "last resort", "stale", "redo map", "redo reduce", "redo expand",
+		"abort:permanent", "abort:exhausted", "abort:repeated", "abort:no-fit-host", "abort:lost-too-often", "abort:output-lost",
+	} {
+		if seen[name] == 0 {
+			t.Errorf("no seed led to %q", name)
 		}
 	}
 }
 
-func (w *world) checkNothingIdles() {
-	w.checkNothingWaitsBefore(len(w.steps))
-	for number, step := range w.steps {
-		if w.mayBegin(step) || step.phaseIsOver() {
-			w.t.Fatalf("step %d waits for nothing", number)
+func TestSameSeedSameActions(t *testing.T) {
+	for seed := range uint64(50) {
+		a, b := newWorld(t, seed, map[string]int{}), newWorld(t, seed, map[string]int{})
+		a.run()
+		b.run()
+		if !reflect.DeepEqual(a.history, b.history) {
+			t.Fatalf("seed %d gave two histories", seed)
 		}
 	}
+}
+
+func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
+	w := &world{
+		t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), seen: seen,
+		agenda:  queue[appointment]{order: func(a, b appointment) int { return int(a.at - b.at) }},
+		running: map[Attempt]*simAttempt{}, transfers: map[Output]*simAgent{}, outputs: map[Attempt]*simOutput{},
+	}
+	w.inventClimate()
+	w.inventJob()
+	w.scheduler = New(w.graph())
+	w.inventCluster()
+	return w
+}
+
+func (w *world) run() {
+	var tick func()
+	tick = func() {
+		w.tell(Tick{})
+		w.after(tickPeriod, tick)
+	}
+	w.after(tickPeriod, tick)
+	for w.end == nil {
+		next := w.agenda.take()
+		w.now = next.at
+		w.require(w.now < 2*time.Hour, "the job does not end")
+		next.do()
+	}
+	_, commits := w.end.(Commit)
+	w.require(commits || !w.climate.survivable, "one fault has ended the job")
+	w.require(w.scheduler.Handle(w.now, AgentJoined{Agent: "late", Slots: 1}) == nil, "an action came after the end")
+}
+
+// replay gives a new scheduler the same events, less those that were to change nothing.
+func (w *world) replay() {
+	again := New(w.graph())
+	for _, past := range w.history {
+		actions := again.Handle(past.at, past.event)
+		w.require(slices.Equal(actions, past.actions), "the same events gave other actions")
+	}
+}
+
+func (w *world) after(delay time.Duration, do func()) { w.agenda.add(appointment{w.now + delay, do}) }
+
+func (w *world) upTo(most time.Duration) time.Duration {
+	return time.Duration(w.random.Int64N(int64(most) + 1))
+}
+
+func (w *world) chance(p float64) bool { return w.random.Float64() < p }
+
+func pick[T any](w *world, list ...T) T { return list[w.random.IntN(len(list))] }
+
+// tell gives the scheduler an event, and checks and obeys its actions.
+func (w *world) tell(event Event) {
+	if w.end != nil {
+		return
+	}
+	w.event, w.stale = event, false
+	actions := w.scheduler.Handle(w.now, event)
+	w.history = append(w.history, exchange{w.now, event, actions})
+	if *seeds == 1 {
+		w.t.Log(w.history[len(w.history)-1])
+	}
+	for _, action := range actions {
+		w.require(w.end == nil, "an action came after the end")
+		w.obey(action)
+	}
+	if w.end == nil {
+		w.checkSettled(actions)
+	}
+	w.ended = nil
+
+	prepared, _ := event.(Prepared)
+	if _, ticks := event.(Tick); !ticks && !prepared.More && w.chance(w.climate.echoes) {
+		w.after(w.upTo(pick(w, time.Millisecond, 20*time.Second)), func() { w.tellInVain(event) })
+	}
+}
+
+// tellInVain gives the scheduler an event that is late, repeated or of something unknown.
+func (w *world) tellInVain(event Event) {
+	actions := w.scheduler.Handle(w.now, event)
+	if len(actions) > 0 {
+		w.fail("%T%+v should change nothing, but gave %s", event, event, showActions(actions))
+	}
+}
+
+func (w *world) require(holds bool, otherwise string) {
+	if !holds {
+		w.fail("%s", otherwise)
+	}
+}
+
+func (w *world) fail(format string, args ...any) {
+	var last strings.Builder
+	for _, past := range w.history[max(len(w.history)-5, 0):] {
+		fmt.Fprintln(&last, past)
+	}
+	w.t.Fatalf("-seeds 1 -first-seed %d: %s\n%s", w.seed, fmt.Sprintf(format, args...), &last)
+}
+
+func (e exchange) String() string {
+	return fmt.Sprintf("%v %T%v -> %s", e.at.Round(time.Millisecond), e.event, e.event, showActions(e.actions))
 }

@@ -129,8 +129,9 @@ func (s *Scheduler) addTasks(step *step, which streaming.Phase, work []Work) {
 	}
 }
 
-// advance moves each step on that has nothing left to wait for.
-func (s *Scheduler) advance() {
+// advance moves each step on that has nothing left to wait for. It reports
+// whether a step has finished, and the job has not.
+func (s *Scheduler) advance() (again bool) {
 	unfinished := func(number int) bool { return !s.steps[number].finished }
 	allFinished := true
 	for _, step := range s.steps {
@@ -147,7 +148,7 @@ func (s *Scheduler) advance() {
 		case step.phases[step.last()].state == unasked:
 			s.prepare(step, streaming.Reduce)
 		case step.phases[step.last()].allWon() && step.copying == 0:
-			step.finished = true
+			step.finished, again = true, true
 			s.act(Finish{Step: step.number})
 		}
 		allFinished = allFinished && step.finished
@@ -156,6 +157,7 @@ func (s *Scheduler) advance() {
 		s.ended = true
 		s.act(Commit{})
 	}
+	return again && !allFinished
 }
 
 func (s *Scheduler) prepare(step *step, which streaming.Phase) {

@@ -9,7 +9,7 @@ import (
 	"gomr/streaming"
 )
 
-// task either waits, has one or two runs, or has won.
+// task either waits, has one or two runs, is cooling, or has won.
 type task struct {
 	Work
 	id    Task
