@@ -19,8 +19,8 @@ func runCheck(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 	}
 	job := command.Job
 	display := newDisplay(stderr, job, command.Warnings)
-	plan, err := here(ctx, command.Settings, display, func(c *coordinator.Coordinator) (*coordinator.Plan, error) {
-		return c.Check(ctx, job)
+	plan, err := onFleet(ctx, command.Settings, display, func(c *coordinator.Coordinator) (*coordinator.Plan, error) {
+		return c.Check(ctx, job, display.Warning)
 	})
 	if start, ok := errors.AsType[*coordinator.StartError](err); ok {
 		var p page
@@ -31,7 +31,7 @@ func runCheck(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 	}
 	switch {
 	case err != nil:
-		say(stderr, describeFailure(job, err))
+		say(stderr, describeFailure(job, err, isRemote(command.Settings)))
 		return exitStatus(err, exitUsage)
 	case command.JSON:
 		return answer(stdout, stderr, toJSON(listPlan(job, *plan)))
@@ -44,7 +44,7 @@ func runCheck(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 func describePlan(job *conf.Job, plan coordinator.Plan) string {
 	var p page
 	p.line(strings.TrimSpace("Plan of " + count(len(job.Steps), "step") + " " + inParentheses(escape(job.Name))))
-	describeHost(&p, job.Dir, plan)
+	describeHosts(&p, job.Dir, plan)
 	for i := range job.Steps {
 		step, planned := &job.Steps[i], plan.Steps[i]
 		p.heading(step.Name)
@@ -85,10 +85,10 @@ func describeInput(in conf.Input) string {
 func describeSplits(planned coordinator.StepPlan) string {
 	files := count(planned.Files, "file") + ", " + showBytes(planned.Bytes)
 	switch {
+	case planned.Divided && planned.Expanded > 0:
+		return fmt.Sprintf("about %s of %s; known after decompressing %s", count(planned.Splits, "split"), files, count(planned.Expanded, "file"))
 	case planned.Divided:
 		return count(planned.Splits, "split") + " of " + files
-	case planned.Expanded > 0:
-		return fmt.Sprintf("of %s; known after decompressing %s", files, count(planned.Expanded, "file"))
 	case planned.Files > 0:
 		return "of " + files + "; known once the rest of the input is there"
 	default:
@@ -109,11 +109,13 @@ func describeDestination(dir string, output conf.Output) string {
 
 // planListing is what `gomr check --json` prints.
 type planListing struct {
-	Version int           `json:"version"`
-	Name    string        `json:"name"`
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	// Where there are Hosts, Host and Scratch are the first one's, and Slots is their total.
 	Host    string        `json:"host"`
 	Slots   int           `json:"slots"`
 	Scratch string        `json:"scratch"`
+	Hosts   []hostListing `json:"hosts,omitempty"`
 	Steps   []stepListing `json:"steps"`
 }
 
@@ -146,7 +148,8 @@ type fileListing struct {
 }
 
 func listPlan(job *conf.Job, plan coordinator.Plan) planListing {
-	listing := planListing{Version: jsonVersion, Name: job.Name, Host: plan.Agent.Host, Slots: plan.Agent.Slots, Scratch: plan.Agent.Scratch}
+	whole, hosts := listHosts(plan)
+	listing := planListing{Version: jsonVersion, Name: job.Name, Host: whole.Name, Slots: whole.Slots, Scratch: whole.Scratch, Hosts: hosts}
 	commandOf := func(stage conf.Stage) string {
 		if stage.Kind == conf.Identity {
 			return ""
@@ -162,7 +165,7 @@ func listPlan(job *conf.Job, plan coordinator.Plan) planListing {
 		if step.Output.Stdout {
 			s.Output = "stdout"
 		}
-		if planned.Divided {
+		if planned.Divided && planned.Expanded == 0 {
 			s.Splits = &planned.Splits
 		}
 		if planned.Divided || !step.AutoReducers {

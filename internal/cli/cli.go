@@ -39,6 +39,7 @@ const usage = `gomr runs map and reduce pipelines of ordinary programs.
 Usage:
   gomr run JOB [NAME=VALUE...]         run a YAML or XML job file, or a bundle
   gomr run -i IN -m CMD -r CMD -o OUT  run a job without a file; stdin and stdout stand in for -i and -o
+  gomr run JOB --hosts a,b,c           run it on machines that you can ssh to
   gomr try JOB                         run on a sample, show what each stage writes, and test the job
   gomr check JOB                       validate a job, and print its plan
   gomr debug [ID]                      replay a failed task, and find the records that break it
@@ -87,10 +88,15 @@ func dispatch(args []string, stdout, stderr io.Writer) int {
 		return exitUsage
 	}
 	name, rest := args[0], args[1:]
+	if isAgentLink(args) || name == "streaming" && isAgentLink(rest) {
+		return runAgent(stderr)
+	}
 	if command := findTaskCommand(name); command != nil {
 		return guard.Run(func(ctx context.Context) int { return command(ctx, rest, stdout, stderr) })
 	}
 	switch name {
+	case "agent":
+		return describeAgent(rest, stdout, stderr)
 	case "job":
 		return runJob(rest, stdout, stderr)
 	case "pack":

@@ -23,6 +23,8 @@ func TestCommands(t *testing.T) {
 		"help job":       {stdout: "gomr job"},
 		"help pack":      {stdout: "gomr pack"},
 		"help schema":    {stdout: "gomr schema"},
+		"help agent":     {stdout: "--hosts"},
+		"agent":          {status: exitUsage, stderr: "no need to start it"},
 		"schema":         {stdout: `"$schema"`},
 		"schema x":       {status: exitUsage, stderr: "takes no argument"},
 		"job.YAML":       {status: exitUsage, stderr: "gomr run job.YAML"},

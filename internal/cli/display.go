@@ -39,8 +39,10 @@ type display struct {
 
 	mutex      sync.Mutex
 	stderr     io.Writer
-	out        io.Writer // stderr, or the bars while they are drawn
-	bars       *bars
+	bars       *bars // nil unless they are drawn
+	barsDue    bool
+	held       *strings.Builder // during a question, what is to follow it
+	closed     bool
 	timer      *time.Timer
 	stopped    bool // no more progress is shown
 	lastLines  string
@@ -50,7 +52,7 @@ type display struct {
 
 func newDisplay(stderr io.Writer, job *conf.Job, warnings []string) *display {
 	terminal := isTerminal(stderr) && os.Getenv("TERM") != "dumb"
-	d := &display{job: job, terminal: terminal, stderr: stderr, out: stderr, stderrLeft: stderrBudget}
+	d := &display{job: job, terminal: terminal, stderr: stderr, stderrLeft: stderrBudget}
 	d.progress.Store(&coordinator.Progress{})
 	for _, warning := range warnings {
 		d.Warning(warning)
@@ -63,6 +65,20 @@ func isTerminal(stream any) bool {
 	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
+// out is where text goes just now. The mutex must be held.
+func (d *display) out() io.Writer {
+	switch {
+	case d.closed:
+		return io.Discard
+	case d.held != nil:
+		return d.held
+	case d.bars != nil:
+		return d.bars
+	default:
+		return d.stderr
+	}
+}
+
 func (d *display) Planned(plan coordinator.Plan) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
@@ -71,7 +87,7 @@ func (d *display) Planned(plan coordinator.Plan) {
 	}
 	d.logs = plan.Logs
 	if d.opening != nil {
-		say(d.out, d.opening(plan))
+		say(d.out(), d.opening(plan))
 	}
 	if d.terminal {
 		d.timer = time.AfterFunc(barsDelay, d.startBars)
@@ -107,7 +123,7 @@ func (d *display) Stderr(task string, lines []byte) {
 		}
 		p.line(line)
 	}
-	say(d.out, p.String())
+	say(d.out(), p.String())
 }
 
 func (d *display) Retrying(failure *coordinator.TaskError) {
@@ -119,7 +135,7 @@ func (d *display) Warning(text string) { d.print("gomr: warning: " + escape(text
 func (d *display) print(text string) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	say(d.out, text)
+	say(d.out(), text)
 }
 
 // stopProgress takes the bars away, or ends the plain lines.
@@ -130,9 +146,33 @@ func (d *display) stopProgress() {
 	if d.timer != nil {
 		d.timer.Stop()
 	}
-	if d.bars != nil {
+	d.settleBars()
+}
+
+// settleBars draws the bars or takes them away, whichever is due. The mutex must be held.
+func (d *display) settleBars() {
+	switch wanted := d.barsDue && !d.stopped && d.held == nil; {
+	case wanted && d.bars == nil:
+		d.bars = drawBars(d.stderr, gaugesOf(d.job), d.progress.Load)
+	case !wanted && d.bars != nil:
 		d.bars.close()
-		d.bars, d.out = nil, d.stderr
+		d.bars = nil
+	}
+}
+
+// hold leaves the terminal to a question. Messages wait until release, and progress is skipped.
+func (d *display) hold() (release func()) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	held := new(strings.Builder)
+	d.held = held
+	d.settleBars()
+	return func() {
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		d.held = nil
+		say(d.out(), held.String())
+		d.settleBars()
 	}
 }
 
@@ -141,7 +181,7 @@ func (d *display) close() {
 	d.stopProgress()
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	d.out = io.Discard
+	d.closed = true
 }
 
 // resultWriter is the stdout of a job on a display. Its first write takes the bars
@@ -165,10 +205,8 @@ func (w *resultWriter) Write(data []byte) (int, error) {
 func (d *display) startBars() {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if !d.stopped {
-		d.bars = drawBars(d.out, gaugesOf(d.job), d.progress.Load)
-		d.out = d.bars
-	}
+	d.barsDue = true
+	d.settleBars()
 }
 
 func (d *display) printProgress() {
@@ -177,8 +215,8 @@ func (d *display) printProgress() {
 	if d.stopped {
 		return
 	}
-	if lines := describeProgress(d.job, d.progress.Load()); lines != d.lastLines {
-		say(d.out, lines)
+	if lines := describeProgress(d.job, d.progress.Load()); lines != d.lastLines && d.held == nil {
+		say(d.out(), lines)
 		d.lastLines = lines
 	}
 	d.timer.Reset(linePeriod)

@@ -88,18 +88,18 @@ func TestProgressIsByStep(t *testing.T) {
 	whole := coordinator.PhaseProgress{Done: 2, Total: 2}
 	progress := &coordinator.Progress{Steps: []coordinator.StepProgress{
 		{State: coordinator.Done, Phases: [2]coordinator.PhaseProgress{whole}},
-		{State: coordinator.Expanding, Expansion: half},
+		{State: coordinator.Running, Phases: [2]coordinator.PhaseProgress{half}},
 		{State: coordinator.Running, Phases: [2]coordinator.PhaseProgress{whole, half}},
 		{},
 	}}
-	wantText(t, describeProgress(job, progress), "load: unpack 50%, 1 of 2 done\nsum: reduce 50%, 1 of 2 done\n")
+	wantText(t, describeProgress(job, progress), "load: map 50%, 1 of 2 done\nsum: reduce 50%, 1 of 2 done\n")
 
 	var shown string
 	for _, read := range gaugesOf(job) {
 		shown += read(progress).label + "|" + read(progress).detail + "\n"
 		wantText(t, read(&coordinator.Progress{}).detail, "waiting")
 	}
-	wantText(t, shown, "a:    map   |2 of 2 done\nload: unpack|1 of 2 done\nsum:  reduce|1 of 2 done\ntop:        |waiting\n")
+	wantText(t, shown, "a:    map   |2 of 2 done\nload: map   |1 of 2 done\nsum:  reduce|1 of 2 done\ntop:        |waiting\n")
 }
 
 func TestBarsAreGoneBeforeTheResultIsPrinted(t *testing.T) {

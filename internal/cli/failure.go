@@ -65,13 +65,15 @@ func describeFaults(err error) string {
 }
 
 // describeFailure words why a job did not succeed: the first cause, the place,
-// and what may mend it.
-func describeFailure(job *conf.Job, err error) string {
+// and what may mend it. With remote, its tasks ran on other machines.
+func describeFailure(job *conf.Job, err error, remote bool) string {
 	var (
 		p        page
 		task     *coordinator.TaskError
 		start    *coordinator.StartError
 		records  *coordinator.BadRecordsError
+		noHosts  *coordinator.NoHostsError
+		lost     *coordinator.OutputLostError
 		path     *commit.PathError
 		conflict *commit.ConflictError
 	)
@@ -87,7 +89,7 @@ func describeFailure(job *conf.Job, err error) string {
 	case errors.As(err, &task):
 		p.line(escape(task.Error()))
 		explain(&p, task.Failure)
-		p.row("tries", whyNoRetry(step, task)...)
+		explainTries(&p, step, task, remote)
 		if task.Log != "" {
 			p.row("log", showPath(job.Dir, task.Log))
 		}
@@ -97,6 +99,12 @@ func describeFailure(job *conf.Job, err error) string {
 	case errors.As(err, &records):
 		p.line(escape(records.Error()))
 		p.row("hint", "Raise skip_bad_records, or take it out and have `gomr debug` show such a record.")
+	case errors.As(err, &noHosts):
+		p.line("gomr: " + escape(noHosts.Error()) + "; each one's reason is above")
+		p.row("hint", "Mend those, name others with --hosts, or run the job on this machine with --hosts none.")
+	case errors.As(err, &lost):
+		p.line(escape(lost.Error()))
+		p.row("hint", "A finished step's output is kept on two hosts at most, and outlasts the loss of one. Run the job again, without the hosts that failed.")
 	case errors.As(err, &conflict):
 		p.line("gomr: " + escape(conflict.Error()))
 		p.row("hint", "Give each task's side files names of their own, for example with "+inDialect(step, "$GOMR_TASK", "$mapreduce_task_id")+".")
@@ -139,15 +147,23 @@ func explain(p *page, failure *streaming.Failure) {
 	}
 }
 
-func whyNoRetry(step *conf.Step, failure *coordinator.TaskError) []string {
+// explainTries says why a task is not tried again, where its failure does not.
+func explainTries(p *page, step *conf.Step, failure *coordinator.TaskError, remote bool) {
+	phase := failure.Phase
+	if phase == streaming.Expand {
+		phase = streaming.Map // whose settings it has
+	}
 	switch {
 	case failure.Reason == schedule.Repeated:
-		return []string{fmt.Sprintf("%d; the failure repeats, and no %s has succeeded", failure.Tries, failure.Phase)}
+		p.row("tries", fmt.Sprintf("%d; the failure repeats, and no %s has succeeded", failure.Tries, phase))
 	case failure.Reason == schedule.Exhausted && failure.Tries > 1:
-		setting := inDialect(step, "`attempts`", "mapreduce."+failure.Phase.String()+".maxattempts")
-		return []string{fmt.Sprintf("%d, all that %s allows", failure.Tries, setting)}
-	default:
-		return nil
+		setting := inDialect(step, "`attempts`", "mapreduce."+phase.String()+".maxattempts")
+		p.row("tries", fmt.Sprintf("%d, all that %s allows", failure.Tries, setting))
+	case failure.Reason == schedule.NoFitHost && remote:
+		p.row("hosts", "the fault is the host's, and no other is left that has none; mend it, or name others with --hosts")
+	case failure.Reason == schedule.LostTooOften && remote:
+		setting := inDialect(step, "`memory`", "mapreduce."+phase.String()+".memory.mb")
+		p.row("hint", "The task may be what brings its hosts down: declare its need with "+setting+", or lower --slots. If not, look for a failing disk or network.")
 	}
 }
 

@@ -65,7 +65,7 @@ func TestFailures(t *testing.T) {
 			exitBadPath, "gomr: the output /r/out cannot be made in /r: permission denied\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantText(t, describeStreamingFailure(sampleJob(), test.err), test.want)
+			wantText(t, describeStreamingFailure(sampleJob(), test.err, true), test.want)
 			if status := exitStatus(test.err, exitBadPath); status != test.status {
 				t.Errorf("status %d, want %d", status, test.status)
 			}
@@ -106,9 +106,9 @@ func TestSummary(t *testing.T) {
 		Map: 1200 * time.Millisecond, Reduce: 300 * time.Millisecond,
 	}
 	report := &coordinator.Report{
-		Agent: proto.Resources{Slots: 2}, Steps: []coordinator.StepReport{step}, Commit: 4 * time.Millisecond, Total: 1510 * time.Millisecond,
+		Hosts: []coordinator.HostReport{{Host: coordinator.Host{Resources: proto.Resources{Slots: 2}}}}, Steps: []coordinator.StepReport{step}, Commit: 4 * time.Millisecond, Total: 1510 * time.Millisecond,
 	}
-	wantText(t, summarizeStreaming(sampleJob(), report), strings.ReplaceAll(`Done in 1.5 s on 2 slots.
+	wantText(t, summarizeStreaming(sampleJob(), report, conf.Settings{}), strings.ReplaceAll(`Done in 1.5 s on 2 slots.
   input   1 file, 5.0 MiB
   map     4 tasks in 1.2 s; 20,000 records in, 50,000 out, 10,000 once combined
   reduce  3 tasks in 300 ms; 10,000 records in (700 keys, 2.0 KiB), 700 out
@@ -166,7 +166,7 @@ func TestPlanShowsNoValuesOfVariables(t *testing.T) {
 	step.Files = []conf.File{{Path: "/w/lib.zip", Name: "lib", Unpack: true}}
 	wantText(t, describeStreamingPlan(job, coordinator.Plan{
 		ID: "local1_0001", Steps: []coordinator.StepPlan{{Files: 1, Splits: 1, MapTasks: 1, Staging: "/w/.gomr-1"}},
-		Agent: proto.Resources{Host: "h", Slots: 2, Memory: 1 << 30, Scratch: "/s"},
+		Hosts: []coordinator.Host{{Name: "h", Resources: proto.Resources{Slots: 2, Memory: 1 << 30, Scratch: "/s"}}},
 	}), `Plan of job_local1_0001 count
   input   in
           1 file, 0 B, read as lines

@@ -122,13 +122,21 @@ func (p packing) validate(draft string, stderr io.Writer) (*bundle.Bundle, error
 		return packed, nil
 	}
 	var faults []error
-	for fault := range strings.SplitSeq(err.Error(), "\n") {
+	for _, fault := range faultsOf(err) {
 		// Whoever runs the bundle gives these. What depends on them is not judged.
-		if !strings.Contains(fault, " has no default, ") {
-			faults = append(faults, errors.New(inFolder.Replace(fault)))
+		if _, missing := errors.AsType[*conf.MissingParamError](fault); !missing {
+			faults = append(faults, errors.New(inFolder.Replace(fault.Error())))
 		}
 	}
 	return packed, errors.Join(faults...)
+}
+
+// faultsOf returns the errors that err joins.
+func faultsOf(err error) []error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return joined.Unwrap()
+	}
+	return []error{err}
 }
 
 func (p packing) cannotWrite(stderr io.Writer, err error) int {

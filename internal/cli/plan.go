@@ -28,7 +28,7 @@ func describeStreamingPlan(job *conf.Job, plan coordinator.Plan) string {
 	}
 	p.row("output", showPath(job.Dir, step.Output.Path)+", "+describeOutput(step.Output), "staged in "+showPath(job.Dir, planned.Staging))
 	describeSurroundings(&p, job.Dir, step)
-	describeHost(&p, job.Dir, plan)
+	describeHosts(&p, job.Dir, plan)
 	return p.String()
 }
 
@@ -59,14 +59,6 @@ func describeSurroundings(p *page, dir string, step *conf.Step) {
 	}
 	if step.Timeout > 0 {
 		p.row("timeout", showDuration(step.Timeout)+" without a sign of life")
-	}
-}
-
-func describeHost(p *page, dir string, plan coordinator.Plan) {
-	p.row("host", fmt.Sprintf("%s: %s, %s for programs", escape(plan.Agent.Host), count(plan.Agent.Slots, "slot"), showBytes(plan.Agent.Memory)))
-	p.row("scratch", showPath(dir, plan.Agent.Scratch))
-	if plan.Logs != "" {
-		p.row("logs", showPath(dir, plan.Logs))
 	}
 }
 

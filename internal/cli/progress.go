@@ -58,7 +58,7 @@ func gaugesOf(job *conf.Job) []gauge {
 func describeProgress(job *conf.Job, progress *coordinator.Progress) string {
 	var p page
 	for i, step := range progress.Steps {
-		if step.State == coordinator.Expanding || step.State == coordinator.Running {
+		if step.State == coordinator.Running {
 			phase, now := currentPhase(step)
 			p.line(fmt.Sprintf("%s%s %d%%, %s", stepPrefix(job.Steps[i].Name), phase, percent(now), doneAndStatus(now)))
 		}
@@ -76,14 +76,10 @@ func stepProgress(progress *coordinator.Progress, step int) coordinator.StepProg
 
 func currentPhase(step coordinator.StepProgress) (name string, now coordinator.PhaseProgress) {
 	maps, reduces := step.Phases[streaming.Map], step.Phases[streaming.Reduce]
-	switch {
-	case step.State == coordinator.Expanding:
-		return "unpack", step.Expansion
-	case maps.Done == maps.Total && reduces.Total > 0:
+	if maps.Done == maps.Total && reduces.Total > 0 {
 		return streaming.Reduce.String(), reduces
-	default:
-		return streaming.Map.String(), maps
 	}
+	return streaming.Map.String(), maps
 }
 
 // percent is 100 only when every task is done: having read its input, one may work on.

@@ -40,7 +40,7 @@ func runRun(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return text
 	}
 	result := &resultWriter{stdout: stdout, display: journal.display}
-	report, err := here(ctx, command.Settings, journal, func(c *coordinator.Coordinator) (*coordinator.Report, error) {
+	report, err := onFleet(ctx, command.Settings, journal.display, func(c *coordinator.Coordinator) (*coordinator.Report, error) {
 		c.Stdin, c.Stdout = os.Stdin, result
 		return c.Run(ctx, job, coordinator.Options{Keep: true, Resume: command.Resume}, journal)
 	})
@@ -48,11 +48,11 @@ func runRun(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 	switch {
 	case err != nil:
-		say(stderr, describeFailure(job, err)+describeUnwritten(job, err)+describeWaysOut(command, args, endingOf(err)))
+		say(stderr, describeFailure(job, err, isRemote(command.Settings))+describeUnwritten(job, err)+describeWaysOut(command, args, endingOf(err)))
 	case !command.Verbose && !publishes(job) && (report.Total < linePeriod || result.readerLeft.Load()):
-		say(stderr, summarizeBriefly(job, report)) // it is a stage in a pipe
+		say(stderr, summarizeBriefly(job, report, command.Settings)) // it is a stage in a pipe
 	default:
-		say(stderr, summarize(job, report))
+		say(stderr, summarize(job, report, command.Settings))
 	}
 
 	status = exitStatus(err, exitUsage)

@@ -34,28 +34,28 @@ func runStreaming(ctx context.Context, args []string, stdout, stderr io.Writer) 
 	if command.Verbose {
 		display.opening = func(plan coordinator.Plan) string { return describeStreamingPlan(job, plan) }
 	}
-	report, err := here(ctx, command.Settings, display, func(c *coordinator.Coordinator) (*coordinator.Report, error) {
+	report, err := onFleet(ctx, command.Settings, display, func(c *coordinator.Coordinator) (*coordinator.Report, error) {
 		return c.Run(ctx, job, coordinator.Options{}, display)
 	})
 	display.close()
 	if err != nil {
-		say(stderr, describeStreamingFailure(job, err))
+		say(stderr, describeStreamingFailure(job, err, isRemote(command.Settings)))
 		return exitStatus(err, exitBadPath)
 	}
-	say(stderr, summarizeStreaming(job, report)+hadoopEnding(job, report.Steps[0].Counters, time.Now()))
+	say(stderr, summarizeStreaming(job, report, command.Settings)+hadoopEnding(job, report.Steps[0].Counters, time.Now()))
 	return exitOK
 }
 
 // describeStreamingFailure words the end of a job that did not succeed.
-func describeStreamingFailure(job *conf.Job, err error) string {
+func describeStreamingFailure(job *conf.Job, err error, remote bool) string {
 	if path, ok := errors.AsType[*commit.PathError](err); ok {
 		return describeBadOutput(job.Dir, path, "remove it, or name another with -output")
 	}
-	return describeFailure(job, err) + describeUnwritten(job, err)
+	return describeFailure(job, err, remote) + describeUnwritten(job, err)
 }
 
 // summarizeStreaming words a job's success.
-func summarizeStreaming(job *conf.Job, report *coordinator.Report) string {
+func summarizeStreaming(job *conf.Job, report *coordinator.Report, settings conf.Settings) string {
 	step, done := &job.Steps[0], &report.Steps[0]
 	var p page
 	p.line(describeDone(report))
@@ -63,5 +63,8 @@ func summarizeStreaming(job *conf.Job, report *coordinator.Report) string {
 	p.row("output", describeWritten(done)+"; published in "+showDuration(report.Commit))
 	describeSkew(&p, step, done)
 	describeRemarks(&p, job.Dir, step, done)
+	if report.Remote {
+		describeHostsWork(&p, report, settings)
+	}
 	return p.String()
 }

@@ -22,11 +22,11 @@ const (
 )
 
 func describeDone(report *coordinator.Report) string {
-	return fmt.Sprintf("Done in %s on %s.", showDuration(report.Total), count(report.Agent.Slots, "slot"))
+	return fmt.Sprintf("Done in %s on %s.", showDuration(report.Total), describeCrew(report))
 }
 
 // summarize words the success of a job from a job file, step by step.
-func summarize(job *conf.Job, report *coordinator.Report) string {
+func summarize(job *conf.Job, report *coordinator.Report, settings conf.Settings) string {
 	var p page
 	for i := range job.Steps {
 		step, done := &job.Steps[i], &report.Steps[i]
@@ -43,18 +43,25 @@ func summarize(job *conf.Job, report *coordinator.Report) string {
 		p.row("side", describeSideFiles(job.Dir, step, done)...)
 		describeRemarks(&p, job.Dir, step, done)
 	}
+	if report.Remote {
+		p.line("Hosts")
+		describeHostsWork(&p, report, settings)
+	}
 	p.line(describeDone(report))
 	return p.String()
 }
 
 // summarizeBriefly words only what must not go unsaid of a job's success.
-func summarizeBriefly(job *conf.Job, report *coordinator.Report) string {
+func summarizeBriefly(job *conf.Job, report *coordinator.Report, settings conf.Settings) string {
 	var p page
 	for i := range job.Steps {
 		step, done := &job.Steps[i], &report.Steps[i]
 		for _, text := range slices.Concat(describeSetAside(job.Dir, done), describeSideFiles(job.Dir, step, done), warningsOf(done)) {
 			p.line("gomr: warning: " + stepPrefix(step.Name) + text)
 		}
+	}
+	if report.Relayed >= notableRelay && !relayChosen(settings) {
+		p.line("gomr: warning: " + describeRelay(report) + ". " + relayAdvice(settings))
 	}
 	return p.String()
 }
@@ -64,7 +71,7 @@ func describeWork(p *page, done *coordinator.StepReport) {
 	framework := done.Counters[streaming.FrameworkGroup]
 	read := count(done.Files, "file") + ", " + showBytes(done.Bytes)
 	if done.Expanded > 0 {
-		read += fmt.Sprintf("; %s decompressed first, in %s", humanize.Comma(int64(done.Expanded)), showDuration(done.Expand))
+		read += "; " + humanize.Comma(int64(done.Expanded)) + " cut while being decompressed"
 	}
 	p.row("input", read)
 
@@ -97,6 +104,12 @@ func describeWritten(done *coordinator.StepReport) string {
 func describeRemarks(p *page, dir string, step *conf.Step, done *coordinator.StepReport) {
 	if done.Retries > 0 {
 		p.row("retried", count(done.Retries, "failed attempt"))
+	}
+	if done.Lost > 0 {
+		p.row("lost", count(done.Lost, "attempt")+", through a fault of a host or the network")
+	}
+	if done.Twins > 0 {
+		p.row("twins", count(done.Twins, "second attempt")+", beside one that lagged")
 	}
 	describeHidden(p, dir, done.Hidden)
 	if dropped := done.Counters[streaming.FrameworkGroup][streaming.LongLinesDropped]; dropped > 0 {

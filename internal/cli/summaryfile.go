@@ -31,13 +31,18 @@ type runSummary struct {
 	State   string `json:"state"` // succeeded, failed or interrupted
 	Name    string `json:"name"`
 	// ID and Number are absent if the job was refused before it began.
-	ID      string          `json:"id,omitempty"`
-	Number  string          `json:"number,omitempty"`
-	Started time.Time       `json:"started"`
-	Ended   time.Time       `json:"ended"`
-	Seconds float64         `json:"seconds"`
-	Host    string          `json:"host,omitempty"`
-	Slots   int             `json:"slots,omitempty"`
+	ID      string    `json:"id,omitempty"`
+	Number  string    `json:"number,omitempty"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended"`
+	Seconds float64   `json:"seconds"`
+	// Where there are Hosts, Host is the first that joined, and Slots is their total.
+	Host  string        `json:"host,omitempty"`
+	Slots int           `json:"slots,omitempty"`
+	Hosts []hostListing `json:"hosts,omitempty"`
+	// Direct and Relayed are the bytes that went between hosts.
+	Direct  int64           `json:"direct_bytes,omitempty"`
+	Relayed int64           `json:"relayed_bytes,omitempty"`
 	Resumed bool            `json:"resumed"`
 	Steps   []stepSummary   `json:"steps"`
 	Failure *failureSummary `json:"failure,omitempty"`
@@ -58,6 +63,8 @@ type stepSummary struct {
 	HeavyKeys  []keySummary       `json:"heaviest_keys,omitempty"`
 	SetAside   []string           `json:"set_aside,omitempty"`
 	Retries    int                `json:"retries,omitempty"`
+	Lost       int                `json:"lost,omitempty"`
+	Twins      int                `json:"twins,omitempty"`
 	Warnings   []string           `json:"warnings,omitempty"`
 }
 
@@ -83,6 +90,7 @@ type failureSummary struct {
 	Message   string   `json:"message"`
 	Step      string   `json:"step,omitempty"`
 	Task      string   `json:"task,omitempty"`
+	Host      string   `json:"host,omitempty"`
 	Cause     string   `json:"cause,omitempty"`
 	Input     string   `json:"input,omitempty"`
 	Stderr    string   `json:"stderr,omitempty"`
@@ -119,10 +127,14 @@ func (j *journal) LookedUp(step string, phase streaming.Phase, reuse coordinator
 
 // summary describes the job once it has ended, with a report or an error.
 func (j *journal) summary(report *coordinator.Report, err error, ended time.Time) runSummary {
+	whole, hosts := listHosts(j.plan)
 	summary := runSummary{
 		Version: jsonVersion, State: "succeeded", Name: j.job.Name, ID: j.plan.ID, Number: j.plan.Number,
 		Started: j.started, Ended: ended, Seconds: ended.Sub(j.started).Seconds(),
-		Host: j.plan.Agent.Host, Slots: j.plan.Agent.Slots, Resumed: j.plan.Resumed,
+		Host: whole.Name, Slots: whole.Slots, Hosts: hosts, Resumed: j.plan.Resumed,
+	}
+	if report != nil && report.Remote {
+		summary.addHosts(report)
 	}
 	if errors.Is(err, context.Canceled) {
 		summary.State = "interrupted"
@@ -133,7 +145,7 @@ func (j *journal) summary(report *coordinator.Report, err error, ended time.Time
 		step, progress := &j.job.Steps[i], stepProgress(j.progress.Load(), i)
 		s := stepSummary{
 			Name: step.Name, Output: step.Output.Path,
-			State:  [...]string{coordinator.Waiting: "waiting", coordinator.Expanding: "stopped", coordinator.Running: "stopped", coordinator.Done: "done"}[progress.State],
+			State:  [...]string{coordinator.Waiting: "waiting", coordinator.Running: "stopped", coordinator.Done: "done"}[progress.State],
 			Map:    summarizePhase(progress.Phases[streaming.Map], j.reuse[step.Name][streaming.Map]),
 			Reduce: summarizePhase(progress.Phases[streaming.Reduce], j.reuse[step.Name][streaming.Reduce]),
 		}
@@ -150,6 +162,16 @@ func (j *journal) summary(report *coordinator.Report, err error, ended time.Time
 	return summary
 }
 
+// addHosts lists all that were asked for, in place of those that had joined at the start.
+func (s *runSummary) addHosts(report *coordinator.Report) {
+	s.Hosts, s.Slots, s.Direct, s.Relayed = nil, 0, report.Direct, report.Relayed
+	for _, host := range report.Hosts {
+		listing := listHost(host.Host)
+		listing.Tasks, listing.Problem = &host.Tasks, host.Problem
+		s.Hosts, s.Slots = append(s.Hosts, listing), s.Slots+host.Slots
+	}
+}
+
 func summarizePhase(progress coordinator.PhaseProgress, reuse coordinator.Reuse) phaseSummary {
 	phase := phaseSummary{Tasks: progress.Total, Done: progress.Done, Reused: reuse.Reused}
 	for _, redone := range reuse.Redone {
@@ -160,10 +182,10 @@ func summarizePhase(progress coordinator.PhaseProgress, reuse coordinator.Reuse)
 
 func (s *stepSummary) addReport(done *coordinator.StepReport) {
 	s.State, s.InputFiles, s.InputBytes = "done", done.Files, done.Bytes
-	s.Map.Tasks, s.Map.Done, s.Map.Seconds = done.Splits, done.Splits, (done.Expand + done.Map).Seconds()
+	s.Map.Tasks, s.Map.Done, s.Map.Seconds = done.Splits, done.Splits, done.Map.Seconds()
 	s.Reduce.Tasks, s.Reduce.Done, s.Reduce.Seconds = done.Reducers, done.Reducers, done.Reduce.Seconds()
 	s.Partitions, s.SetAside, s.Retries, s.Warnings = done.Partitions, done.SetAside, done.Retries, done.Warnings
-	s.Counters = streaming.Counters{}
+	s.Lost, s.Twins, s.Counters = done.Lost, done.Twins, streaming.Counters{}
 	for group, counters := range done.Counters {
 		s.Counters.Merge(streaming.Counters{strings.TrimSpace(group): counters}) // two of Hadoop's names end in a space
 	}
@@ -178,8 +200,9 @@ func summarizeFailure(err error) *failureSummary {
 	var failure streaming.Failure
 	if task, ok := errors.AsType[*coordinator.TaskError](err); ok {
 		failure, summary.Task, summary.Log = *task.Failure, fmt.Sprintf("%s %d", task.Phase, task.Index), task.Log
+		summary.Host = task.Host
 	} else if start, ok := errors.AsType[*coordinator.StartError](err); ok {
-		failure = *start.Failure
+		failure, summary.Host = *start.Failure, start.Host
 	}
 	summary.Cause, summary.Input, summary.Stderr, summary.Hints = failure.Cause, failure.Input, failure.Stderr, failure.Hints
 	return summary

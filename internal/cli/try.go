@@ -36,12 +36,12 @@ func runTry(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if command.Verbose {
 		display.opening = func(plan coordinator.Plan) string { return describePlan(job, plan) }
 	}
-	status, err := here(ctx, command.Settings, display, func(c *coordinator.Coordinator) (int, error) {
+	status, err := onFleet(ctx, command.Here, display, func(c *coordinator.Coordinator) (int, error) {
 		return tryOn(ctx, c, job, display, stdout, stderr)
 	})
 	display.close()
 	if err != nil {
-		say(stderr, describeFailure(job, err))
+		say(stderr, describeFailure(job, err, false))
 		return exitStatus(err, exitUsage)
 	}
 	return status

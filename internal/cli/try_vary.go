@@ -260,7 +260,7 @@ func (v *verdict) noteFailure(job *conf.Job, how string, err error) error {
 	if errors.Is(err, context.Canceled) {
 		return err
 	}
-	v.failures = append(v.failures, "gomr: warning: the job fails "+how+":\n"+describeFailure(job, err))
+	v.failures = append(v.failures, "gomr: warning: the job fails "+how+":\n"+describeFailure(job, err, false))
 	return nil
 }
 

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"gomr/conf"
+	"gomr/coordinator"
+)
+
+const (
+	// listedHosts is how many hosts a summary names in one list.
+	listedHosts = 10
+	// notableRelay is how many relayed bytes are worth a warning where there is no summary.
+	notableRelay = 16 << 20
+)
+
+// describeHosts adds a plan's rows on where the job runs.
+func describeHosts(p *page, dir string, plan coordinator.Plan) {
+	for _, host := range plan.Hosts {
+		offer := fmt.Sprintf("%s: %s, %s for programs", escape(host.Name), count(host.Slots, "slot"), showBytes(host.Memory))
+		if !plan.Remote {
+			p.row("host", offer)
+			p.row("scratch", showPath(dir, host.Scratch))
+			continue
+		}
+		if offer += "; scratch " + escape(host.Scratch); host.ScratchFree >= 0 {
+			offer += ", " + showBytes(host.ScratchFree) + " free"
+		}
+		p.row("host", offer)
+	}
+	if plan.Logs != "" {
+		p.row("logs", showPath(dir, plan.Logs))
+	}
+}
+
+// describeCrew says what a job ran on. A host that had trouble counts only if it finished a task.
+func describeCrew(report *coordinator.Report) string {
+	hosts, slots := 0, 0
+	for _, host := range report.Hosts {
+		if host.Problem == "" || host.Tasks > 0 {
+			hosts, slots = hosts+1, slots+host.Slots
+		}
+	}
+	switch {
+	case !report.Remote:
+		return count(slots, "slot")
+	case hosts < len(report.Hosts):
+		return fmt.Sprintf("%s of %s (%s)", humanize.Comma(int64(hosts)), count(len(report.Hosts), "host"), count(slots, "slot"))
+	default:
+		return fmt.Sprintf("%s (%s)", count(hosts, "host"), count(slots, "slot"))
+	}
+}
+
+// describeHostsWork adds the rows of what other machines did in a job.
+func describeHostsWork(p *page, report *coordinator.Report, settings conf.Settings) {
+	p.row("tasks", describeShares(report.Hosts)...)
+	var problems []string
+	for _, host := range report.Hosts {
+		if host.Problem != "" {
+			problems = append(problems, defuseHeader(escape(host.Name+" "+host.Problem)))
+		}
+	}
+	if more := len(problems) - listedHosts; more > 1 {
+		problems = append(problems[:listedHosts], "and "+count(more, "more host"))
+	}
+	p.row("problem", problems...)
+	if report.Relayed > 0 {
+		p.row("network", describeRelay(report))
+		p.row("hint", relayAdvice(settings))
+	} else if report.Direct > 0 {
+		p.row("network", showBytes(report.Direct)+" went between hosts")
+	}
+}
+
+// describeShares says how many tasks each host finished or, of many, the most and the fewest.
+func describeShares(hosts []coordinator.HostReport) []string {
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(host coordinator.HostReport) bool { return host.Problem != "" && host.Tasks == 0 })
+	share := func(host coordinator.HostReport) string {
+		return humanize.Comma(int64(host.Tasks)) + " on " + escape(host.Name)
+	}
+	if len(hosts) > listedHosts {
+		byTasks := func(a, b coordinator.HostReport) int { return cmp.Compare(a.Tasks, b.Tasks) }
+		return []string{"from " + share(slices.MinFunc(hosts, byTasks)) + " to " + share(slices.MaxFunc(hosts, byTasks))}
+	}
+	var shares []string
+	for _, host := range hosts {
+		shares = append(shares, share(host))
+	}
+	if len(shares) == 0 {
+		return nil
+	}
+	return []string{strings.Join(shares, ", ")}
+}
+
+func describeRelay(report *coordinator.Report) string {
+	if report.Direct == 0 {
+		return fmt.Sprintf("all %s between hosts was relayed through this machine", showBytes(report.Relayed))
+	}
+	return fmt.Sprintf("%s of the %s between hosts was relayed through this machine", showBytes(report.Relayed), showBytes(report.Relayed+report.Direct))
+}
+
+func relayChosen(settings conf.Settings) bool {
+	return slices.ContainsFunc(settings.Hosts, func(host conf.Host) bool { return host.Network == conf.NoNetwork })
+}
+
+func relayAdvice(settings conf.Settings) string {
+	if relayChosen(settings) {
+		return "That is what the network `none` asks for. Hosts that can reach each other are faster with --network CIDR."
+	}
+	return "It is faster to let the hosts reach each other on any TCP port, or to name a network on which they can with --network CIDR."
+}
+
+// hostListing is a host in JSON. One that never joined has no slots.
+type hostListing struct {
+	Name    string `json:"name"`
+	Slots   int    `json:"slots"`
+	Memory  int64  `json:"memory_bytes,omitempty"`
+	Scratch string `json:"scratch,omitempty"`
+	// Tasks and Problem are known only of a job that has succeeded.
+	Tasks   *int   `json:"tasks,omitempty"`
+	Problem string `json:"problem,omitempty"`
+}
+
+func listHost(host coordinator.Host) hostListing {
+	return hostListing{Name: host.Name, Slots: host.Slots, Memory: host.Memory, Scratch: host.Scratch}
+}
+
+// listHosts returns a plan's first host with the slots of all, and each if they are other machines.
+func listHosts(plan coordinator.Plan) (whole hostListing, each []hostListing) {
+	for i, host := range plan.Hosts {
+		if i == 0 {
+			whole.Name, whole.Scratch = host.Name, host.Scratch
+		}
+		whole.Slots += host.Slots
+		if plan.Remote {
+			each = append(each, listHost(host))
+		}
+	}
+	return whole, each
+}
