@@ -17,6 +17,7 @@ type Client struct {
 	router Router
 	life   context.Context
 	close  func() error
+	retry  bool
 }
 
 // NewClient returns a client whose calls go where router says. When ctx ends,
@@ -24,7 +25,7 @@ type Client struct {
 // answer is made once more, so the server's calls must be idempotent.
 func NewClient(ctx context.Context, router Router) *Client {
 	life, end := context.WithCancelCause(ctx)
-	return &Client{router: router, life: life, close: func() error {
+	return &Client{router: router, life: life, retry: true, close: func() error {
 		end(ErrClosed)
 		return nil
 	}}
@@ -95,7 +96,7 @@ func (c *Client) start(ctx context.Context, name string, request any, send sende
 	if err := encode(&body, request); err != nil {
 		return nil, fmt.Errorf("call %s: %w", name, err)
 	}
-	for again := true; ; again = false {
+	for again := c.retry; ; again = false {
 		call := &call{name: name, client: c, caller: ctx}
 		call.ctx, call.cancel = context.WithCancelCause(ctx)
 		call.detach = context.AfterFunc(c.life, func() { call.cancel(nil) })

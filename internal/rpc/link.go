@@ -227,7 +227,7 @@ func (s *stream) Write(p []byte) (written int, err error) {
 			return written, net.ErrClosed
 		}
 		var n int
-		n, err = s.Conn.Write(p[written:min(written+maxPayload, len(p))])
+		n, err = s.Conn.Write(p[written:min(written+maxPiece, len(p))])
 		written += n
 	}
 	return written, err
@@ -238,8 +238,12 @@ func (s *stream) Read(p []byte) (int, error) {
 	case <-s.closed:
 		return 0, net.ErrClosed
 	default:
-		return s.Conn.Read(p)
 	}
+	n, err := s.Conn.Read(p)
+	if err == io.EOF {
+		_ = s.Close() // the other end reads no more, and yamux would let a write wait for ever
+	}
+	return n, err
 }
 
 func (s *stream) Close() error {

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
-	"os"
-	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -24,27 +24,40 @@ type note struct {
 	Tree map[string][]int64
 }
 
-// connect serves s on one end of a pipe and returns the client of the other.
-func connect(t *testing.T, s *Server) *Client {
+// bubble runs test on a fake clock. yamux pools timers, which may not cross
+// between clocks; two collections empty the pool.
+func bubble(t *testing.T, test func(*testing.T)) {
 	t.Helper()
-	near, far := net.Pipe()
-	return connectOver(t, s, near, far)
+	emptyPools := func() {
+		runtime.GC()
+		runtime.GC()
+	}
+	emptyPools()
+	defer emptyPools()
+	synctest.Test(t, test)
 }
 
-func connectOver(t *testing.T, s *Server, near, far io.ReadWriteCloser) *Client {
+// serve makes a link of pipe, and serves s on it until the test ends.
+func serve(t testing.TB, s *Server, pipe io.ReadWriteCloser, side Side, remote bool) *Link {
 	t.Helper()
-	served := make(chan error, 1)
-	go func() { served <- s.Serve(context.Background(), far) }()
-	client, err := NewClient(near)
+	link, err := NewLink(pipe, side, remote)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
-		if err := errors.Join(client.Close(), <-served); err != nil {
-			t.Error(err)
-		}
-	})
-	return client
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = s.Serve(t.Context(), link) })
+	t.Cleanup(serving.Wait)
+	return link
+}
+
+// connect serves s on one end of a local link and returns the client of the other.
+func connect(t testing.TB, s *Server) *Client { return connectLink(t, s, false).Client() }
+
+func connectLink(t testing.TB, s *Server, remote bool) *Link {
+	t.Helper()
+	near, far := net.Pipe()
+	serve(t, s, far, Far, remote)
+	return serve(t, new(Server), near, Near, remote)
 }
 
 func echoServer() *Server {
@@ -77,15 +90,15 @@ func TestCallsAtOnceKeepTheirBytes(t *testing.T) {
 }
 
 func TestStreamsKeepOrderAndReuseOneConnection(t *testing.T) {
-	client := connect(t, echoServer())
+	link := connectLink(t, echoServer(), false)
 	for range 50 {
 		var got []int
-		err := Stream(t.Context(), client, "count", 3, func(i int) { got = append(got, i) })
+		err := Stream(t.Context(), link.Client(), "count", 3, func(i int) { got = append(got, i) })
 		if err != nil || !slices.Equal(got, []int{0, 1, 2, 3}) {
 			t.Fatalf("got %v, %v", got, err)
 		}
 	}
-	if n := client.session.NumStreams(); n != 1 {
+	if n := link.session.NumStreams(); n != 1 {
 		t.Errorf("%d connections are open, want 1", n)
 	}
 }
@@ -104,6 +117,29 @@ func TestRemoteErrors(t *testing.T) {
 		if _, remote := errors.AsType[*RemoteError](err); !remote || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want a remote error with %q", name, err, want)
 		}
+	}
+}
+
+func TestRemoteErrorsKeepTheirCodeAndDetail(t *testing.T) {
+	var s Server
+	Handle(&s, "fail", func(context.Context, int) (int, error) {
+		return 0, fmt.Errorf("open: %w", &RemoteError{Message: "full", Code: "errno", Detail: []string{"28", "\xff"}})
+	})
+	_, err := Call[int](t.Context(), connect(t, &s), "fail", 0)
+	got, _ := errors.AsType[*RemoteError](err)
+	if diff := cmp.Diff(&RemoteError{Message: "open: full", Code: "errno", Detail: []string{"28", "\xff"}}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestCallsGoBothWays(t *testing.T) {
+	near, far := net.Pipe()
+	var s Server
+	farLink := serve(t, &s, far, Far, true)
+	nearLink := serve(t, echoServer(), near, Near, true)
+	Handle(&s, "ask-back", func(ctx context.Context, n int) (int, error) { return Call[int](ctx, farLink.Client(), "count", n) })
+	if got, err := Call[int](t.Context(), nearLink.Client(), "ask-back", 7); got != 7 || err != nil {
+		t.Errorf("got %d, %v", got, err)
 	}
 }
 
@@ -168,11 +204,12 @@ func TestServeEndsWithItsContextAndCutsStreams(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	served := make(chan error)
-	go func() { served <- s.Serve(ctx, far) }()
-	client, err := NewClient(near)
+	link, err := NewLink(far, Far, false)
 	if err != nil {
 		t.Fatal(err)
 	}
+	go func() { served <- s.Serve(ctx, link) }()
+	client := serve(t, new(Server), near, Near, false).Client()
 	if err := Stream(t.Context(), client, "wait", 0, func(int) { cancel() }); err == nil {
 		t.Error("a cut stream succeeded")
 	}
@@ -193,23 +230,15 @@ func (s sleeper) Read(p []byte) (int, error) {
 }
 
 func TestLinkOutlastsSuspension(t *testing.T) {
-	// yamux pools timers, which may not cross between a fake clock and the real one.
-	const alone = "GOMR_TEST_ALONE"
-	if os.Getenv(alone) == "" {
-		t.Setenv(alone, "1")
-		if out, err := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$").CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-		return
-	}
-	synctest.Test(t, func(t *testing.T) {
+	bubble(t, func(t *testing.T) {
 		near, relayNear := net.Pipe()
 		relayFar, far := net.Pipe()
 		var relay sync.WaitGroup
 		relay.Go(func() { _, _ = io.Copy(relayFar, sleeper{relayNear}); _ = relayFar.Close() })
 		relay.Go(func() { _, _ = io.Copy(relayNear, relayFar) })
 		t.Cleanup(relay.Wait)
-		client := connectOver(t, echoServer(), near, far)
+		serve(t, echoServer(), far, Far, true)
+		client := serve(t, new(Server), near, Near, true).Client()
 		for range 2 {
 			if got, err := Call[int](t.Context(), client, "count", 0); got != 0 || err != nil {
 				t.Fatalf("got %d, %v", got, err)

@@ -22,7 +22,15 @@ const (
 	greeting      = greetingStart + version + "\n"
 
 	packetHeader = 12
-	maxPayload   = 64 << 10
+	maxPayload   = yamuxHeader + maxPiece
+)
+
+// A payload is whole frames of yamux, which holds a stream's lock while it reads
+// one: a pipe that stalled within a frame would keep a call from being cancelled.
+const (
+	yamuxHeader = 12       // version, type, flags (2), stream (4), length (4)
+	yamuxData   = 0        // the type whose length is that of a body
+	maxPiece    = 64 << 10 // the most that a stream writes at once
 )
 
 func checksum(sum uint32, data []byte) uint32 {
@@ -39,6 +47,7 @@ type outbox struct {
 	filled  chan struct{} // there is something to send
 	emptied chan struct{} // a packet has been taken
 	turn    chan struct{} // held by the first of those who wait for room
+	header  []byte        // awaits its body
 
 	mu       sync.Mutex
 	packets  []*bytes.Buffer
@@ -58,19 +67,30 @@ func signal(c chan<- struct{}) {
 	}
 }
 
+// Write takes a frame's header or its body, as yamux writes them.
 func (o *outbox) Write(p []byte) (int, error) {
-	const full = packetHeader + maxPayload
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for rest := p; len(rest) > 0 && !o.finished; {
-		if len(o.packets) == 0 || o.packets[len(o.packets)-1].Len() == full {
-			o.startPacket()
-		}
-		last := o.packets[len(o.packets)-1]
-		n, _ := last.Write(rest[:min(len(rest), full-last.Len())])
-		rest = rest[n:]
+	if len(o.header) == 0 && p[1] == yamuxData && binary.BigEndian.Uint32(p[8:]) > 0 {
+		o.header = append(o.header, p...)
+	} else {
+		o.add(o.header, p)
+		o.header = o.header[:0]
 	}
 	return len(p), nil
+}
+
+// add puts head and rest in one packet.
+func (o *outbox) add(head, rest []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.finished {
+		return
+	}
+	if len(o.packets) == 0 || o.packets[len(o.packets)-1].Len()+len(head)+len(rest) > packetHeader+maxPayload {
+		o.startPacket()
+	}
+	last := o.packets[len(o.packets)-1]
+	last.Write(head)
+	last.Write(rest)
 }
 
 func (o *outbox) startPacket() {
