@@ -70,9 +70,14 @@ linters:
           allow: [gomr/conf, gomr/dfs, gomr/internal/rpc]
           deny: *upward
         streaming:
-          files: ["${base-path}/streaming/**", "${base-path}/internal/proto/**", "!$test"]
+          files: ["${base-path}/streaming/**", "!$test"]
           list-mode: lax
           allow: [gomr/conf, gomr/dfs, gomr/streaming]
+          deny: *upward
+        proto:
+          files: ["${base-path}/internal/proto/**", "!$test"]
+          list-mode: lax
+          allow: [gomr/conf, gomr/dfs, gomr/internal/rpc, gomr/streaming]
           deny: *upward
         agent:
           files: ["${base-path}/agent/**", "!$test"]
@@ -102,8 +107,8 @@ linters:
             - "!$test"
             - "!${base-path}/streaming/proc/**"
             - "!${base-path}/agent/guard/**"
-            - "!${base-path}/agent/janitor/**"
+            - "!${base-path}/coordinator/launch/**"
           list-mode: lax
           deny:
             - pkg: os/exec
-              desc: only streaming/proc starts a user's program, and only the guard and the janitor start gomr
+              desc: only streaming/proc starts a user's program, and only the guard and the launchers start gomr
