@@ -11,7 +11,6 @@ import (
 	"gomr/conf"
 	"gomr/dfs"
 	"gomr/dfs/chunk"
-	"gomr/streaming/codec"
 )
 
 // Observer follows an expansion. Its methods are called from different goroutines.
@@ -40,14 +39,13 @@ func Expand(ctx context.Context, files dfs.FileSystem, chunks *chunk.Store, in c
 		// A reader has refused any record of the sample before it gets so far.
 		most = split.ExpandTo + int64(recordLimit) + 4*blockSize
 	}
-	text, stop := decompressAhead(file, most, observer)
-	e := &expansion{text: text, chunks: chunks, observer: observer, piece: whole}
+	e := &expansion{text: decompressAhead(file, most, observer.Progress), chunks: chunks, observer: observer, piece: whole}
 	e.piece.Expanded, e.piece.Length = true, 0
 	e.w = &window{source: e, until: usualRatio * whole.Size, most: maxScannedRecord}
 	defer e.release()
 
 	followed, err := e.cutAll(in, split)
-	if stop(); e.storeErr != nil {
+	if e.text.stop(); e.storeErr != nil {
 		return e.storeErr
 	}
 	if err := cmp.Or(file.finish(), err); err != nil { // a change also explains any damage
@@ -56,41 +54,10 @@ func Expand(ctx context.Context, files dfs.FileSystem, chunks *chunk.Store, in c
 	return e.yield(followed)
 }
 
-// decompressAhead gives a file's text, up to most bytes, from a goroutine that is a
-// block ahead. So finding and storing records takes no time from decompressing them.
-func decompressAhead(file *storedFile, most int64, observer Observer) (text io.Reader, stop func()) {
-	from, to := io.Pipe()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		decompressor := codec.NewReader(codec.ForPath(file.piece.Path), file)
-		defer decompressor.Release()
-		source, block := io.LimitReader(decompressor, most), make([]byte, blockSize)
-		var err error
-		for err == nil {
-			n := 0
-			for n < len(block) && err == nil {
-				var more int
-				more, err = source.Read(block[n:])
-				n += more
-			}
-			observer.Progress(float64(file.next) / float64(max(file.piece.Size, 1)))
-			if _, stopped := to.Write(block[:n]); stopped != nil {
-				return
-			}
-		}
-		_ = to.CloseWithError(err)
-	}()
-	return from, func() {
-		_ = from.Close()
-		<-done
-	}
-}
-
 // expansion deals a file's text to pieces. It is the source of the window in which their
 // ends are found, and holds each byte until its piece is known: scanners change their window.
 type expansion struct {
-	text     io.Reader
+	text     *textAhead
 	chunks   *chunk.Store
 	observer Observer
 	w        *window
@@ -179,11 +146,7 @@ func (e *expansion) receive(storeTo int64) error {
 	if e.store(storeTo); e.storeErr != nil {
 		return e.storeErr
 	}
-	e.held.Grow(blockSize)
-	room := e.held.AvailableBuffer()[:blockSize]
-	n, err := e.text.Read(room)
-	e.held.Write(room[:n])
-	return err
+	return e.text.addTo(&e.held)
 }
 
 // store adds what is held before an offset to the piece in hand, or sets storeErr.

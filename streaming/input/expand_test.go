@@ -227,7 +227,7 @@ func TestLargePiecesEndSoonAfterTheirTargetsWhateverTheCodec(t *testing.T) {
 }
 
 func TestAPieceIsYieldedBeforeTheRestIsReadAndNeedsOnlyItsCopy(t *testing.T) {
-	text := strings.Repeat(largeTexts(t)[&lines], 4)
+	text := strings.Repeat(largeTexts(t)[&lines], 6)
 	files, in := oneFile("a.gz", compressed(t, conf.Gzip, text)), headed(csvInput, conf.SkipHeader, 100_000)
 	var pieces []Piece
 	must(t, files.expandEach(in, files.toExpand("a.gz", in), testLimit, func(piece Piece) {
@@ -290,6 +290,10 @@ func TestTheStoresErrorIsNotTheInputs(t *testing.T) {
 	if unread, ok := errors.AsType[*chunk.UnreadError](err); !ok || unread.Copies[0].Chunk != "lost" {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAHeaderPastTheSampleIsLocated(t *testing.T) {
+	checkExpansion(t, "\n\n\n\nh\n1\n", sampled(headed(csvInput, conf.RepeatHeader, 1), 1), conf.Gzip)
 }
 
 func TestASampleIsExpandedOnlyAsFarAsItsRecordsGo(t *testing.T) {

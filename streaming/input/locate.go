@@ -32,7 +32,7 @@ type Place struct {
 func Locate(ctx context.Context, files dfs.FileSystem, in conf.Input, split Split, record int64) Place {
 	if in.Header == conf.RepeatHeader && !isPerFile(in) {
 		if record == 1 {
-			in.Header, split = conf.NoHeader, split.wholeFiles()
+			in.Header, in.Sample, split = conf.NoHeader, 0, split.wholeFiles()
 		} else {
 			record--
 		}
