@@ -1,10 +1,18 @@
 // Package launch starts an agent on another host, and gives a pipe to it.
+//
+// A launcher only gets a pipe to sh there, by SSH or by a command. The rest is the bootstrap, which they
+// share: it sends bootstrap.sh, which runs the host's cached copy of gomr, or asks for one.
+//
+// A host's cache is the first of ~/.cache/gomr/bin, and of gomr-bin-UID in $TMPDIR, /tmp, /var/tmp and
+// /dev/shm, that is private and can hold and run a program. It has a folder OS-ARCH-HASH for each binary,
+// whose time is that of its last use. An upload removes those that have not been used for a week.
 package launch
 
 import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"gomr/conf"
 )
@@ -35,5 +43,59 @@ type Asker interface {
 
 // New returns the launcher that how describes. The asker is nil where there is no terminal.
 func New(how conf.Launcher, environ []string, asker Asker) (Launcher, error) {
-	return nil, errors.ErrUnsupported
+	binaries, err := ownBinaries()
+	if err != nil {
+		return nil, err
+	}
+	return newLauncher(how, environ, asker, binaries), nil
+}
+
+// connector gives pipes to sh.
+type connector interface {
+	// connect also returns a function to call once sh has answered, or never will.
+	connect(ctx context.Context, host string) (p *pipe, answered func(), err error)
+	// silence says why sh may have given no answer.
+	silence() string
+}
+
+type launcher struct {
+	connector
+	user     *user
+	binaries *binaries
+	uploads  semaphore
+	// sharedFolders are where a cache may be made, after the host's home and $TMPDIR.
+	sharedFolders []string
+	// patience is how long a host may make no progress.
+	patience time.Duration
+}
+
+func newLauncher(how conf.Launcher, environ []string, asker Asker, binaries *binaries) *launcher {
+	l := &launcher{
+		user:          newUser(asker),
+		binaries:      binaries,
+		uploads:       make(semaphore, uploadsAtOnce),
+		sharedFolders: []string{"/tmp", "/var/tmp", "/dev/shm"},
+		patience:      patience,
+	}
+	if len(how.Command) > 0 {
+		l.connector = newCommandConnector(how.Command, environ, l.user)
+	} else {
+		l.connector = newSSHConnector(how.SSHConfig, environ, l.user)
+	}
+	return l
+}
+
+func (l *launcher) Launch(ctx context.Context, host string) (io.ReadWriteCloser, error) {
+	p, answered, err := l.connect(ctx, host)
+	if err == nil {
+		defer answered()
+		if err = l.bootstrap(ctx, p, answered); err == nil {
+			return p, nil
+		}
+		_ = p.Close()
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, oneLineError{err}
 }
