@@ -132,6 +132,7 @@ func (r *run) follow(ctx context.Context, a *attempt, inbox chan<- news) {
 		if last.Event = (proto.Event{Failure: a.member.failureOf(ctx, err)}); last.Failure == nil {
 			return
 		}
+		last.Failure.Index = a.work.Index
 	}
 	send(ctx, inbox, last)
 }

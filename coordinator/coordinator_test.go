@@ -16,6 +16,7 @@ import (
 
 	"gomr/conf"
 	"gomr/coordinator/commit"
+	"gomr/coordinator/fleet"
 	"gomr/coordinator/schedule"
 	"gomr/dfs/chunk"
 	"gomr/dfs/local"
@@ -116,20 +117,22 @@ func (b *bench) run(ctx context.Context) (*Report, error) {
 		b.note(&b.calls, "shuffle %v", shuffle.Shuffled.MapOutputs)
 		return proto.Done{}, nil
 	})
-	rpc.Handle(&server, proto.CallCloseJob, func(context.Context, proto.CloseJob) (proto.Done, error) {
+	rpc.Handle(&server, proto.CallCloseJob, func(context.Context, proto.CloseJob) (proto.Closed, error) {
 		if b.onClose != nil {
 			b.onClose()
 		}
 		b.note(&b.calls, "close")
-		return proto.Done{}, nil
+		return proto.Closed{}, nil
 	})
 	near, far := net.Pipe()
-	client, err := rpc.NewClient(near)
+	link, err := rpc.NewLink(far, rpc.Far, false)
 	must(b.t, err)
 	served := make(chan error)
-	go func() { served <- server.Serve(b.t.Context(), far) }()
-	defer func() { must(b.t, errors.Join(client.Close(), <-served)) }()
-	return (&Coordinator{Agent: client, Files: local.FileSystem{}, Home: b.home}).Run(ctx, &conf.Job{Dir: b.dir, Steps: []conf.Step{b.job}}, Options{}, b)
+	go func() { served <- server.Serve(b.t.Context(), link) }()
+	agents, err := fleet.Here(b.t.Context(), near)
+	must(b.t, err)
+	defer func() { agents.Close(); must(b.t, <-served) }()
+	return (&Coordinator{Fleet: agents, Files: local.FileSystem{}, Home: b.home}).Run(ctx, &conf.Job{Dir: b.dir, Steps: []conf.Step{b.job}}, Options{}, b)
 }
 
 func (b *bench) list(dir string) (names []string) {
@@ -197,6 +200,67 @@ func TestAJobWithARetry(t *testing.T) {
 	}
 	wantEqual(t, "status", b.progress.Steps[0].Phases[streaming.Map].Status, "half")
 	b.wantEnd("succeeded")
+}
+
+func TestADamagedMapOutputIsMadeAgain(t *testing.T) {
+	for digestOfTry, wantCalls := range map[uint64][]string{
+		0: {"map 1.1", "shuffle [0.0 1.1]", "reduce 1.1", "close"},
+		1: {"map 1.1", "shuffle [0.0 1.1]", "reduce 0.1", "reduce 1.1", "close"},
+	} {
+		b := newBench(t, 2, 2, 1)
+		b.attempt = func(_ context.Context, a streaming.Attempt, _ func(proto.Event) error) (proto.Event, error) {
+			if a.Phase == streaming.Reduce && a.Index == 1 && a.Try == 0 {
+				return proto.Event{Failure: &streaming.Failure{Cause: "rot", Unread: []chunk.Copy{{Chunk: "1.0"}}}}, nil
+			}
+			event, err := b.succeed(a)
+			event.Result.Digest = digestOfTry * uint64(a.Try)
+			event.Result.Counters.Add("tries", fmt.Sprint(a.Phase, a.Index, a.Try), 1)
+			return event, err
+		}
+		report, err := b.run(t.Context())
+		must(t, err)
+		wantEqual(t, "calls before", b.calls[:6], []string{"open 2", "map 0.0", "map 1.0", "shuffle [0.0 1.0]", "reduce 0.0", "reduce 1.0"})
+		slices.Sort(b.calls[8 : len(b.calls)-1])
+		wantEqual(t, "calls after", b.calls[6:], wantCalls)
+		wantEqual(t, "counters", report.Steps[0].Counters["tries"], map[string]int64{
+			"map 0 0": 1, "map 1 1": 1, fmt.Sprint("reduce 0 ", digestOfTry): 1, "reduce 1 1": 1,
+		})
+		wantEqual(t, "the first reducer's try", b.read(b.job.Output.Path+"/reduce-0"), fmt.Sprint(digestOfTry))
+		wantEqual(t, "the map's try", b.read(b.job.Output.Path+"/map-1"), "1")
+		wantEqual(t, "the host's tasks", report.Hosts[0].Tasks, 4)
+	}
+}
+
+func TestMapsStartWhileTheirFileIsExpanded(t *testing.T) {
+	b := newBench(t, 0)
+	b.resources.Slots = 2
+	must(t, errors.Join(os.WriteFile(b.dir+"/in/a.gz", make([]byte, 1000), 0o666), os.WriteFile(b.dir+"/in/b", []byte("b\n"), 0o666)))
+	b.job.Sources[0].Input.Format, b.job.Sources[0].Input.LinesPerRecord, b.job.Sources[0].Input.SplitSize = conf.LineInput, 1, 100
+	mapped := make(chan struct{}, 4)
+	var read []string
+	b.attempt = func(_ context.Context, a streaming.Attempt, send func(proto.Event) error) (proto.Event, error) {
+		if a.Phase == streaming.Map {
+			b.note(&read, "%d=%s", a.Index, a.Splits[0].Pieces[0].Copy)
+			mapped <- struct{}{}
+			return b.succeed(a)
+		}
+		pieces := slices.Repeat(a.Splits[0].Pieces, 3)
+		for i := range pieces {
+			pieces[i].Copy = chunk.ID(fmt.Sprintf("%d.%d", i, a.Try)).Path()
+		}
+		if a.Try > 0 {
+			return proto.Event{Pieces: pieces, Result: &streaming.Result{Pieces: pieces}}, nil
+		}
+		err := send(proto.Event{Pieces: pieces[:1]})
+		<-mapped
+		return proto.Event{Failure: &streaming.Failure{Cause: "flaky"}}, err
+	}
+	report, err := b.run(t.Context())
+	must(t, err)
+	slices.Sort(read)
+	wantEqual(t, "what the maps read", read, []string{"0=chunk:0.0", "1=chunk:1.1", "2=chunk:2.1", "3="})
+	wantEqual(t, "splits", report.Steps[0].Splits, 4)
+	wantEqual(t, "progress", b.progress.Steps[0].Phases[streaming.Map], PhaseProgress{Done: 4, Total: 4, Share: 1})
 }
 
 func TestGroupedSplitsAreEachRunOnce(t *testing.T) {
@@ -272,10 +336,10 @@ func TestStagingGoesOnlyOnceAttemptsAreDead(t *testing.T) {
 		}, "failed", "map 1 failed on h: fatal"},
 		"agent's error": {func(func()) (proto.Event, error) {
 			return proto.Event{}, errors.New("broken")
-		}, "failed", "map 1 was lost on h: call run: broken"},
+		}, "failed", "map 1 failed on h: the agent failed: call run: broken"},
 		"no result": {func(func()) (proto.Event, error) {
 			return proto.Event{}, nil
-		}, "failed", "map 1 was lost on h: the agent gave no result"},
+		}, "failed", "map 1 failed on h: the agent failed: it gave no result"},
 		"interrupt": {func(interrupt func()) (proto.Event, error) {
 			interrupt()
 			return proto.Event{Failure: &streaming.Failure{Cause: "killed", Permanent: true}}, nil

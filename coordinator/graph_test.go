@@ -81,7 +81,7 @@ func TestAMistakeInTheLastStepFailsAtOnce(t *testing.T) {
 			t.Errorf("got %#v (%[1]v) after %q", failure, s.stderr)
 		}
 		s.with(text, func(c *Coordinator, job *conf.Job) {
-			if _, err := c.Check(t.Context(), job); !is(err) {
+			if _, err := c.Check(t.Context(), job, s.Warning); !is(err) {
 				t.Errorf("the check gave %v", err)
 			}
 		})
@@ -93,7 +93,7 @@ func TestAMistakeInTheLastStepFailsAtOnce(t *testing.T) {
 func TestCheckChangesNothing(t *testing.T) {
 	s := newSite(t, words())
 	s.with("steps:\n- {name: a, input: in, reduce: uniq, reducers: auto}\n- {name: b, map: cat, output: out}", func(c *Coordinator, job *conf.Job) {
-		plan, err := c.Check(t.Context(), job)
+		plan, err := c.Check(t.Context(), job, s.Warning)
 		must(t, err)
 		wantEqual(t, "steps", plan.Steps, []StepPlan{
 			{Name: "a", Files: 2, Bytes: 8, Divided: true, Splits: 2, MapTasks: 2, Reducers: 1},
@@ -181,7 +181,7 @@ func TestStdinAndStdout(t *testing.T) {
 	}
 }
 
-func TestALargeArchiveIsExpandedOnce(t *testing.T) {
+func TestALargeArchiveIsCutAsItIsExpanded(t *testing.T) {
 	const lines = 300_000
 	var packed bytes.Buffer
 	zipper, err := gzip.NewWriterLevel(&packed, gzip.NoCompression)
@@ -200,12 +200,11 @@ steps:
 		named := 2 - number
 		wantEqual(t, "the input", []int64{int64(step.Files), int64(step.Expanded), int64(step.Splits), step.Bytes, step.Counters[streaming.FrameworkGroup][streaming.MapInputRecords]},
 			[]int64{int64(named), int64(named), int64(5 * named), int64(named * packed.Len()), int64(named * lines)})
-		wantEqual(t, "expansions", s.progress.Steps[number].Expansion.Done, 1-number)
 	}
 
 	s.write("in.gz", packed.String()[:packed.Len()-100])
 	failure := s.fail(strings.Replace(job, "wc -l}", "wc -l, output: other}", 1), Options{})
-	if task, ok := errors.AsType[*TaskError](failure); !ok || !task.Expanding || failure.Step != "a" {
+	if task, ok := errors.AsType[*TaskError](failure); !ok || task.Phase != streaming.Expand || failure.Step != "a" {
 		t.Errorf("got %#v (%[1]v)", failure)
 	}
 }

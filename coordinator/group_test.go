@@ -29,8 +29,8 @@ func TestGroupSmallSplits(t *testing.T) {
 		var got []int
 		next := 0
 		for _, task := range groupSmallSplits(splits, test.format) {
-			if task.first != next || &task.splits[0] != &splits[next] {
-				t.Errorf("%s: a task starts at split %d, not %d", name, task.first, next)
+			if &task.splits[0] != &splits[next] {
+				t.Errorf("%s: a task does not start at split %d", name, next)
 			}
 			got, next = append(got, len(task.splits)), next+len(task.splits)
 		}

@@ -16,8 +16,8 @@ import (
 
 	"gomr/agent"
 	"gomr/conf"
+	"gomr/coordinator/fleet"
 	"gomr/dfs/local"
-	"gomr/internal/rpc"
 	"gomr/streaming"
 )
 
@@ -73,16 +73,16 @@ func (s *site) with(text string, use func(*Coordinator, *conf.Job)) {
 	command, err := conf.ParseRun([]string{"job.yaml"}, s.dir, []string{"HOME=" + s.home, "GOMR_HOME=" + s.home, "PATH=" + os.Getenv("PATH")})
 	must(s.T, err)
 	near, far := net.Pipe()
-	client, err := rpc.NewClient(near)
-	must(s.T, err)
 	served := make(chan error)
 	go func() {
-		served <- agent.Serve(context.Background(), far, conf.Settings{Scratch: s.scratch, Slots: 2, Memory: 64 << 20})
+		served <- agent.Serve(context.Background(), far, conf.Settings{Scratch: s.scratch, Slots: 2, Memory: 64 << 20}, false)
 	}()
-	defer func() { must(s.T, errors.Join(client.Close(), <-served)) }()
+	agents, err := fleet.Here(s.Context(), near)
+	must(s.T, err)
+	defer func() { agents.Close(); must(s.T, <-served) }()
 	s.printed.Reset()
 	s.lookups, s.stderr = nil, ""
-	use(&Coordinator{Agent: client, Files: local.FileSystem{}, Home: s.home, Scratch: s.scratch, Stdin: strings.NewReader(s.stdin), Stdout: s.stdout}, command.Job)
+	use(&Coordinator{Fleet: agents, Files: local.FileSystem{}, Home: s.home, Scratch: s.scratch, Stdin: strings.NewReader(s.stdin), Stdout: s.stdout}, command.Job)
 }
 
 func (s *site) run(text string, options Options) (report *Report, err error) {

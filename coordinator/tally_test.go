@@ -26,7 +26,8 @@ func TestTheCountersThatAreKeptAreCompleteInAnyOrder(t *testing.T) {
 			if warning == fromAttempt {
 				result.Warnings = []string{warning}
 			}
-			total.add(result)
+			total.add(result.Counters)
+			total.warn(result.Warnings)
 		}
 		var report StepReport
 		total.fill(&report)
@@ -40,7 +41,8 @@ func TestKeysAndWarningsAreBounded(t *testing.T) {
 	total := newTally()
 	for number := range 100 {
 		name := fmt.Sprint(number)
-		total.add(&streaming.Result{HeavyKeys: []streaming.KeyCount{{Key: name, Records: int64(number % 50)}}, Warnings: []string{name}})
+		total.weigh([]streaming.KeyCount{{Key: name, Records: int64(number % 50)}})
+		total.warn([]string{name})
 	}
 	var report StepReport
 	total.fill(&report)

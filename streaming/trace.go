@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	// TracedHead is the most records in a [Trace]'s Head.
 	TracedHead = 5
 	shownBytes = 300
 )
