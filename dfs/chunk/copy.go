@@ -71,7 +71,7 @@ func (s *Store) createFrom(ctx context.Context, from dfs.File) (ID, error) {
 
 // cutShort returns the error of a read that gave fewer bytes than the chunk has.
 func cutShort(err error) error {
-	if errors.Is(err, io.EOF) {
+	if err == nil || errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"gomr/dfs"
 )
@@ -70,9 +69,8 @@ func TestOwnCopyIsReadFirst(t *testing.T) {
 	c := newCopies(t)
 	for _, holders := range [][]Holder{{"a", "b", "c"}, nil} {
 		c.reached = nil
-		f := must(c.mount("b", holders...).Open(t.Context(), c.id.Path()))
-		if err := errors.Join(iotest.TestReader(io.NewSectionReader(f, 0, must(f.Stat()).Size), c.data), f.Close()); err != nil {
-			t.Error(err)
+		if got, err := c.read(t.Context(), c.mount("b", holders...)); err != nil || !bytes.Equal(got, c.data) {
+			t.Errorf("got %d bytes, %v", len(got), err)
 		}
 		if !slices.Equal(c.reached, []Holder{"b"}) {
 			t.Errorf("with holders %v it reached %v", holders, c.reached)
