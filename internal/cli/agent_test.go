@@ -58,7 +58,8 @@ func TestRunOnHosts(t *testing.T) {
 	wantWithin(t, plan, "scratch "+scratch)
 	wantWithin(t, warnings, "no pod gone")
 
-	status, _, stderr := on(runRun, "gone")
+	status, _, stderr := on(runRun, "gone", "--summary", "summary.json")
+	wantWithin(t, textOf(t, "summary.json"), "gone cannot join", "no pod gone")
 	if status != exitFailed || !strings.Contains(stderr, "no host could join") {
 		t.Errorf("status %d, stderr %q", status, stderr)
 	}

@@ -97,6 +97,8 @@ type failureSummary struct {
 	Hints     []string `json:"hints,omitempty"`
 	Log       string   `json:"log,omitempty"`
 	Resumable bool     `json:"resumable"`
+	// Warnings, for a job on other machines, tell of those that could not join or were lost.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // journal is a display that remembers what a summary needs of a job that gives no report.
@@ -104,9 +106,17 @@ type journal struct {
 	*display
 	started time.Time
 
-	notes sync.Mutex
-	plan  coordinator.Plan
-	reuse map[string][2]coordinator.Reuse
+	notes    sync.Mutex
+	plan     coordinator.Plan
+	reuse    map[string][2]coordinator.Reuse
+	warnings []string
+}
+
+func (j *journal) Warning(text string) {
+	j.notes.Lock()
+	j.warnings = append(j.warnings, text)
+	j.notes.Unlock()
+	j.display.Warning(text)
 }
 
 func (j *journal) Planned(plan coordinator.Plan) {
@@ -140,6 +150,9 @@ func (j *journal) summary(report *coordinator.Report, err error, ended time.Time
 		summary.State = "interrupted"
 	} else if err != nil {
 		summary.State, summary.Failure = "failed", summarizeFailure(err)
+		if _, deserted := errors.AsType[*coordinator.NoHostsError](err); deserted || j.plan.Remote {
+			summary.Failure.Warnings = j.warnings
+		}
 	}
 	for i := range j.job.Steps {
 		step, progress := &j.job.Steps[i], stepProgress(j.progress.Load(), i)
