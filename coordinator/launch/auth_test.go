@@ -27,7 +27,7 @@ func newPrivateKey(t *testing.T) ed25519.PrivateKey {
 
 // serveAgent runs an ssh-agent, which SSH_AUTH_SOCK then names.
 func (b *bench) serveAgent(keys ...agent.AddedKey) {
-	dir, err := os.MkdirTemp("", "agent") //nolint:usetesting // a socket's path must be short
+	dir, err := os.MkdirTemp("", "agent") // a socket's path must be short
 	must(b.t, err)
 	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
 	must(b.t, err)

@@ -146,7 +146,7 @@ func TestAnUploadThatGoesWrongLeavesNothing(t *testing.T) {
 
 // faultyDisks are programs that fail under $FAULTY as they would on such a file system.
 func faultyDisks() map[string]map[string]string {
-	const under = `case $(pwd -P)/$* in *"$FAULTY"*) ;; *) exec "${0##*/}" "$@" ;; esac; `
+	const under = `case $2 in /*) at=$2 ;; *) at=$(pwd -P) ;; esac; case $at in *"$FAULTY"*) ;; *) exec "${0##*/}" "$@" ;; esac; `
 	return map[string]map[string]string{
 		"is mounted noexec": {"chmod": under + "exit 0"},
 		"is read-only":      {"mkdir": under + `echo "mkdir: x: Read-only file system" >&2; exit 1`},
@@ -203,13 +203,13 @@ func TestNothingIsRunFromAFolderThatOthersControl(t *testing.T) {
 func TestBinariesExpireAWeekAfterTheirLastUse(t *testing.T) {
 	b := newBench(t, "a")
 	cache := cacheOf(b.Host("a"))
-	age := func(path string, days time.Duration) {
-		must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-days*24*time.Hour)))
+	age := func(path string, days int) {
+		must(t, os.Chtimes(path, time.Time{}, time.Now().AddDate(0, 0, -days)))
 	}
 	used := b.join("a").binary()
 	age(filepath.Dir(used), 30)
 	b.join("a")
-	for path, days := range map[string]time.Duration{"linux-arm64-old/gomr": 8, "linux-arm64-new/gomr": 5, "linux-arm64-a/part-dead": 2, "linux-arm64-b/part-live": 0} {
+	for path, days := range map[string]int{"linux-arm64-old/gomr": 8, "linux-arm64-new/gomr": 5, "linux-arm64-a/part-dead": 2, "linux-arm64-b/part-live": 0} {
 		path = filepath.Join(cache, path)
 		write(t, path, "")
 		age(path, days)

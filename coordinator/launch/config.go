@@ -184,6 +184,9 @@ func (c *sshConfig) match(a address) (options, error) {
 		found["identityfile"] = []string{"~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"}
 	}
 	found["hostname"][0] = strings.ToLower(strings.NewReplacer("%%", "%", "%h", a.host).Replace(found.get("hostname")))
+	if alias := found["hostkeyalias"]; alias != nil {
+		alias[0] = strings.ToLower(alias[0])
+	}
 	return found, nil
 }
 

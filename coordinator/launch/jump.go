@@ -160,7 +160,7 @@ func (j *jump) dial(ctx context.Context, t *target) (net.Conn, error) {
 	// Closing a forwarded connection takes a reply from the jump host, which may never come. Closing this pipe does not.
 	near, inner := net.Pipe()
 	go func() {
-		_, _ = io.Copy(inner, listener{far, &j.heard})
+		_, _ = io.Copy(inner, noting{far, &j.heard})
 		_ = inner.Close()
 	}()
 	go func() {
@@ -170,15 +170,15 @@ func (j *jump) dial(ctx context.Context, t *target) (net.Conn, error) {
 	return tunnel{near, sync.OnceFunc(j.leave)}, nil
 }
 
-// listener notes that bytes have come, as a keep-alive's reply may wait behind many.
-type listener struct {
+// noting notes that bytes have come, as a keep-alive's reply may wait behind many.
+type noting struct {
 	from  io.Reader
 	heard *atomic.Bool
 }
 
-func (l listener) Read(p []byte) (int, error) {
-	n, err := l.from.Read(p)
-	l.heard.Store(true)
+func (r noting) Read(p []byte) (int, error) {
+	n, err := r.from.Read(p)
+	r.heard.Store(true)
 	return n, err
 }
 

@@ -17,7 +17,7 @@ import (
 	"gomr/conf"
 )
 
-// AgentMarker, and a newline after it, is what `BINARY agent --link` prints before it speaks on stdin and stdout.
+// AgentMarker is what `BINARY agent --link` prints, with a newline after it, before it speaks on stdin and stdout.
 const AgentMarker = "gomr-agent-ready"
 
 // ErrRefused is matched by the errors of launches that are not worth a second try.

@@ -76,6 +76,8 @@ Host web	db !dbx
 Host far
   ProxyJump bob@included:8,ssh://db:9
 Host round
+  ProxyJump about
+Host about
   ProxyJump round
 Host included
   ProxyJump none

@@ -54,6 +54,7 @@ func (c *Cluster) start(name string, options Options) *Host {
 		conns:    map[*conn]bool{},
 		commands: map[int]bool{},
 	}
+	h.config.MaxAuthTries = 3 // counted twice over, so it takes six keys, as sshd does
 	h.changed = sync.NewCond(&h.mu)
 	c.must(os.MkdirAll(h.Home, 0o700))
 	c.must(os.MkdirAll(h.Tmp, 0o700))
