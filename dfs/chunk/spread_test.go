@@ -46,9 +46,10 @@ func (c *copies) mount(self Holder, holders ...Holder) *Spread {
 	})
 }
 
-func (c *copies) damage(t *testing.T, holder Holder, at int) {
+// damage flips a bit of a's copy.
+func (c *copies) damage(t *testing.T, at int) {
 	t.Helper()
-	path := must(c.stores[holder].path(c.id))
+	path := must(c.stores["a"].path(c.id))
 	stored := must(os.ReadFile(path))
 	stored[at] ^= 1
 	if err := os.WriteFile(path, stored, 0o600); err != nil {
@@ -80,7 +81,7 @@ func TestOwnCopyIsReadFirst(t *testing.T) {
 
 func TestReadGoesOnFromAnotherCopy(t *testing.T) {
 	c := newCopies(t)
-	c.damage(t, "a", 5*blockSize)
+	c.damage(t, 5*blockSize)
 	_ = c.stores["b"].Remove(c.id)
 	files := c.mount("a", "a", "b", "c")
 	if got, err := c.read(t.Context(), files); err != nil || !bytes.Equal(got, c.data) {
@@ -97,7 +98,7 @@ func TestReadGoesOnFromAnotherCopy(t *testing.T) {
 
 func TestNoCopyLeftNamesEachCause(t *testing.T) {
 	c := newCopies(t)
-	c.damage(t, "a", 5*blockSize)
+	c.damage(t, 5*blockSize)
 	_ = c.stores["b"].Remove(c.id)
 	files := c.mount("c", "a", "b")
 	got, err := c.read(t.Context(), files)
@@ -129,7 +130,7 @@ func TestALinksEndIsNotTheDatasEnd(t *testing.T) {
 
 func TestCopyIsWholeOrAbsent(t *testing.T) {
 	c := newCopies(t)
-	c.damage(t, "a", len(c.data)-1)
+	c.damage(t, len(c.data)-1)
 	store := must(OpenStore(t.TempDir(), 0))
 	err := store.CopyFrom(t.Context(), c.mount("", "a"), c.id)
 	if left := must(os.ReadDir(store.dir)); !errors.Is(err, ErrCorrupt) || len(left) > 0 || store.size.Load() != 0 {
@@ -141,7 +142,7 @@ func TestCopyReplacesOnlyADamagedOne(t *testing.T) {
 	c := newCopies(t)
 	store := c.stores["a"]
 	size := store.size.Load()
-	c.damage(t, "a", 3)
+	c.damage(t, 3)
 	for range 2 {
 		if err := store.CopyFrom(t.Context(), c.mount("a", "b"), c.id); err != nil {
 			t.Fatal(err)

@@ -41,7 +41,7 @@ func encodeError(err error) error {
 	if err == nil {
 		return nil
 	}
-	detail := make([]string, 3)
+	detail := []string{"", "", ""}
 	if file, ok := errors.AsType[*fs.PathError](err); ok {
 		detail[0], detail[1] = file.Op, file.Path
 	}
