@@ -180,8 +180,10 @@ func (l *lab) join(id proto.AgentID, setting string, on network) *Peers {
 	return p
 }
 
-func (l *lab) pair() (a, b *Peers) {
-	return l.join("a", "", l.network("10.0.0.1")), l.join("b", "", l.network("10.0.0.2"))
+// pair starts a and b, and returns a.
+func (l *lab) pair() *Peers {
+	l.join("b", "", l.network("10.0.0.2"))
+	return l.join("a", "", l.network("10.0.0.1"))
 }
 
 // ask calls b, and returns which way the answer came.
@@ -207,7 +209,7 @@ func (l *lab) want(from *Peers, way string, wait time.Duration) {
 
 func TestAddressesAreTriedSideBySide(t *testing.T) {
 	bubble(t, func(t *testing.T, l *lab) {
-		a, _ := l.pair()
+		a := l.pair()
 		l.join("c", "", l.network("127.0.0.1"))
 		l.listed["b"] = []string{"10.9.9.9:7000", "127.0.0.1:7000", "169.254.0.7:80", "[fe80::1%eth0]:1", "[::ffff:169.254.0.7]:80", "0.0.0.0:1", "name:1", "10.0.0.2:7000"}
 		l.want(a, "direct", 0)
@@ -223,7 +225,7 @@ func TestAddressesAreTriedSideBySide(t *testing.T) {
 
 func TestAnAddressThatLeadsToAnotherAgentIsNotUsed(t *testing.T) {
 	bubble(t, func(_ *testing.T, l *lab) {
-		a, _ := l.pair()
+		a := l.pair()
 		l.listed["b"] = a.Addresses()
 		l.want(a, "relayed", 0)
 	})
@@ -250,7 +252,7 @@ func TestNoPortMeansRelay(t *testing.T) {
 
 func TestAClosedPortCostsOneShortWait(t *testing.T) {
 	bubble(t, func(t *testing.T, l *lab) {
-		a, _ := l.pair()
+		a := l.pair()
 		l.listed["b"] = []string{"10.9.9.9:7000"}
 		l.want(a, "relayed", patience)
 		for range 60 {
@@ -283,7 +285,7 @@ func TestATestGoesOnAfterTheWait(t *testing.T) {
 func TestAnIdleConnectionThatWentSilentGivesWayToTheTunnelForAWhile(t *testing.T) {
 	for _, requests := range []bool{true, false} {
 		bubble(t, func(_ *testing.T, l *lab) {
-			a, _ := l.pair()
+			a := l.pair()
 			l.want(a, "direct", 0)
 			l.loseRequests.Store(requests)
 			l.loseAnswers.Store(!requests)
@@ -301,7 +303,7 @@ func TestAnIdleConnectionThatWentSilentGivesWayToTheTunnelForAWhile(t *testing.T
 
 func TestSilenceInMidTransferFailsIt(t *testing.T) {
 	bubble(t, func(t *testing.T, l *lab) {
-		a, _ := l.pair()
+		a := l.pair()
 		r := must(rpc.Download(t.Context(), a.Client("b"), "noise", 1<<20))
 		must(io.CopyN(io.Discard, r, 200_000))
 		l.loseAnswers.Store(true)
@@ -315,7 +317,7 @@ func TestSilenceInMidTransferFailsIt(t *testing.T) {
 
 func TestBusyPeersAndAbandonedCallsKeepTheDirectWay(t *testing.T) {
 	bubble(t, func(t *testing.T, l *lab) {
-		a, _ := l.pair()
+		a := l.pair()
 		if way := l.ask(a, time.Minute); way != "direct" {
 			t.Errorf("a slow call was %s", way)
 		}

@@ -91,7 +91,8 @@ func (w *blockWriter) flush() {
 	if w.packed && w.skip == 0 {
 		small := getBlock()
 		defer blockPool.Put(small)
-		if n := len(s2.Encode(small[headerSize:], w.block[headerSize:headerSize+size])); n < size-size/8 {
+		n := len(s2.Encode(small[headerSize:], w.block[headerSize:headerSize+size])) //nolint:staticcheck // its successor packs more slowly
+		if n < size-size/8 {
 			w.lastSkip = 0
 			w.err = w.send(small.frame(packedFrame, n))
 			return

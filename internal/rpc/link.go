@@ -240,7 +240,7 @@ func (s *stream) Read(p []byte) (int, error) {
 	default:
 	}
 	n, err := s.Conn.Read(p)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		_ = s.Close() // the other end reads no more, and yamux would let a write wait for ever
 	}
 	return n, err

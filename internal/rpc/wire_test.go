@@ -43,7 +43,7 @@ func TestNoFlippedBitPasses(t *testing.T) {
 		data := slices.Clone(whole)
 		data[bit/8] ^= 1 << (bit % 8)
 		got, err := readWire(data)
-		if err == nil || !strings.HasPrefix("firstsecond", got) || bit/8 >= len(greeting) && !errors.Is(err, errDamaged) {
+		if err == nil || !slices.Contains([]string{"", "first", "firstsecond"}, got) || bit/8 >= len(greeting) && !errors.Is(err, errDamaged) {
 			t.Errorf("bit %d: got %q, %v", bit, got, err)
 		}
 	}
