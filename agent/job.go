@@ -110,6 +110,9 @@ func (a *agent) prepare(ctx context.Context, j *job, request proto.OpenJob) prot
 	if failure != nil {
 		return proto.Opened{Step: proto.NoStep, Failure: failure}
 	}
+	if request.Shipped != nil { // once the steps have their copies
+		defer a.space.sweeps.Go(func() { a.space.depot().Expire(time.Now()) })
+	}
 	opened := proto.Opened{Kept: kept}
 	for number := range request.Steps {
 		s := &step{spec: &request.Steps[number], dir: filepath.Join(j.dir, strconv.Itoa(number))}
@@ -164,7 +167,6 @@ func (a *agent) reachSubmitter(ctx context.Context, j *job, request proto.OpenJo
 	if err != nil {
 		return nil, a.shipFailure(err)
 	}
-	a.space.sweeps.Go(func() { a.space.depot().Expire(time.Now()) })
 	return delivery, nil
 }
 
@@ -229,10 +231,13 @@ func (a *agent) enterStep(id proto.StepID) (*job, *step, error) {
 	return j, j.steps[id.Number], nil
 }
 
-// release lets go of a job's chunks.
+// release lets go of a job's chunks and of the submitter's folders.
 func (j *job) release(removeKept bool) error {
 	if j.share != nil {
 		j.share.Close()
+	}
+	if j.submitter != nil {
+		j.submitter.Close()
 	}
 	if j.kept == nil {
 		return nil

@@ -46,7 +46,6 @@ func openSpace(asked string, own conf.Settings, remote bool) *space {
 	s.sweeps.Go(func() {
 		if s.folder.Sweep(); remote {
 			scratch.SweepKept(s.parent, time.Now())
-			s.depot().Expire(time.Now())
 		}
 	})
 	return s

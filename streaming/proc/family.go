@@ -43,7 +43,7 @@ func (t processTable) familyOf(leader int) []*process.Process {
 	}
 	add(int32(leader)) // it may have left its group
 	add(t.members[leader]...)
-	for i := 0; i < len(family); i++ {
+	for i := 0; i < len(family); i++ { //nolint:intrange // the family grows meanwhile
 		add(t.children[family[i].Pid]...)
 	}
 	return family
