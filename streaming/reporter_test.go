@@ -20,6 +20,7 @@ type heard struct {
 }
 
 type listener struct {
+	unobserved
 	log      strings.Builder
 	statuses []string
 }

@@ -83,8 +83,8 @@ func TestATaskIsKnownByTheHostThatRanIt(t *testing.T) {
 	putFile(t, c.root+"/one/lists/a", "1")
 	first := p.failOnce(false)
 	second := p.failOnce(true)
-	if wantRedone(t, second, nil); second.Folder.Name() != first.Folder.Name() {
-		t.Errorf("the folder was named %s, and is now %s", first.Folder.Name(), second.Folder.Name())
+	if wantRedone(t, second, nil); second.Name() != first.Name() {
+		t.Errorf("the folder was named %s, and is now %s", first.Name(), second.Name())
 	}
 
 	rewrite(t, c.tool("two"))

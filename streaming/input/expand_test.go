@@ -30,7 +30,7 @@ func (eachPiece) Progress(float64)       {}
 func (each eachPiece) Piece(piece Piece) { each(piece) }
 
 // expandEach moves each piece's chunk into memory as it is yielded, and checks that no other is left.
-func (m *memory) expandEach(in conf.Input, split Split, limit int, each func(Piece)) (err error) {
+func (m *memory) expandEach(in conf.Input, split Split, each func(Piece)) (err error) {
 	dir, err := os.MkdirTemp("", "gomr-test-")
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (m *memory) expandEach(in conf.Input, split Split, limit int, each func(Pie
 	}
 	copies := map[string]string{}
 	var unread error
-	err = Expand(context.Background(), m, store, in, split, limit, eachPiece(func(piece Piece) {
+	err = Expand(context.Background(), m, store, in, split, testLimit, eachPiece(func(piece Piece) {
 		var err error
 		copies[piece.Copy], err = takeChunk(store, piece.Copy)
 		unread = errors.Join(unread, err)
@@ -69,8 +69,8 @@ func takeChunk(store *chunk.Store, path string) (string, error) {
 	return text.String(), errors.Join(err, c.Close(), store.Remove(id))
 }
 
-func (m *memory) expand(in conf.Input, split Split, limit int) (pieces []Piece, err error) {
-	err = m.expandEach(in, split, limit, func(piece Piece) { pieces = append(pieces, piece) })
+func (m *memory) expand(in conf.Input, split Split) (pieces []Piece, err error) {
+	err = m.expandEach(in, split, func(piece Piece) { pieces = append(pieces, piece) })
 	return pieces, err
 }
 
@@ -144,7 +144,7 @@ func checkExpansion(t rapid.TB, content string, in conf.Input, c conf.Codec) []P
 	plain := File{Path: "/text", Name: "text", Size: int64(len(content))}
 	want := files.outcomeOf(t, in, splitsOf([]Piece{plain.piece(0, extent(in, plain))}))
 
-	pieces, err := files.expand(in, files.toExpand(name, in), testLimit)
+	pieces, err := files.expand(in, files.toExpand(name, in))
 	if err != nil { // what is no text at all
 		if want.err != fmt.Sprint(err, err) || len(pieces) > 0 {
 			t.Fatalf("%+v: the expansion failed with %v, and the plain file with %s", in, err, want.err)
@@ -214,7 +214,7 @@ func TestLargePiecesEndSoonAfterTheirTargetsWhateverTheCodec(t *testing.T) {
 		pieces := checkExpansion(t, text, in, conf.Zstd)
 		// Members end in the middle of records.
 		members := oneFile("a.gz", compressed(t, conf.Gzip, text[:size-1])+compressed(t, conf.Gzip, text[size-1:]))
-		again, err := members.expand(in, members.toExpand("a.gz", in), testLimit)
+		again, err := members.expand(in, members.toExpand("a.gz", in))
 		if err != nil || len(again) != len(pieces) || len(pieces) != len(text)/size+1 {
 			t.Fatalf("%+v: %d bytes make %d and %d pieces: %v", in, len(text), len(pieces), len(again), err)
 		}
@@ -230,7 +230,7 @@ func TestAPieceIsYieldedBeforeTheRestIsReadAndNeedsOnlyItsCopy(t *testing.T) {
 	text := strings.Repeat(largeTexts(t)[&lines], 6)
 	files, in := oneFile("a.gz", compressed(t, conf.Gzip, text)), headed(csvInput, conf.SkipHeader, 100_000)
 	var pieces []Piece
-	must(t, files.expandEach(in, files.toExpand("a.gz", in), testLimit, func(piece Piece) {
+	must(t, files.expandEach(in, files.toExpand("a.gz", in), func(piece Piece) {
 		files.counting.Lock()
 		defer files.counting.Unlock()
 		if pieces = append(pieces, piece); len(pieces) == 1 && files.bytesRead > len(files.contents["a.gz"])/2 {
@@ -259,7 +259,7 @@ func TestWhatFailsAnExpansion(t *testing.T) {
 		compressed(t, conf.Gzip, "sep=;\n") + archive[:len(archive)-1]: "it is cut short",
 	} {
 		files := oneFile("a.gz", stored)
-		pieces, err := files.expand(in, files.toExpand("a.gz", in), testLimit)
+		pieces, err := files.expand(in, files.toExpand("a.gz", in))
 		wantError(t, err, "input text: ", want)
 		if slices.ContainsFunc(pieces, func(piece Piece) bool { return !piece.Followed }) {
 			t.Errorf("%s: a last piece was yielded", want)
@@ -267,7 +267,7 @@ func TestWhatFailsAnExpansion(t *testing.T) {
 	}
 
 	files := oneFile("a.gz", archive)
-	err := files.expandEach(in, files.toExpand("a.gz", in), testLimit, func(Piece) {
+	err := files.expandEach(in, files.toExpand("a.gz", in), func(Piece) {
 		files.counting.Lock()
 		defer files.counting.Unlock()
 		files.modTime = time.Unix(1, 0)

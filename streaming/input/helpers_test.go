@@ -127,7 +127,7 @@ func (m *memory) tryPlan(in conf.Input) ([]Split, error) {
 			splits = append(splits, split)
 			continue
 		}
-		pieces, err := m.expand(in, split, testLimit)
+		pieces, err := m.expand(in, split)
 		if err != nil {
 			return nil, err
 		}
