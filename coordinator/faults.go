@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"gomr/coordinator/schedule"
@@ -124,4 +125,40 @@ func (t *tasks) abort(action schedule.Abort, about *news) error {
 		failure.Reason = action.Reason
 		return s.blame(failure)
 	}
+}
+
+// preferDamage returns the failure of an expansion in place of an error of the maps
+// that read it. An archive's checksum comes last, and so after its garbled records.
+func (t *tasks) preferDamage(err error) error {
+	const patience = 5 * time.Second
+	blamed, _ := errors.AsType[*Error](err)
+	task, inTask := errors.AsType[*TaskError](err)
+	if _, tooMany := errors.AsType[*BadRecordsError](err); !tooMany && (!inTask || task.Phase != streaming.Map) {
+		return err
+	}
+	for _, a := range t.running {
+		if a.work.Phase != streaming.Expand || a.step.spec.Name != blamed.Step {
+			t.stop(a)
+		}
+	}
+	for overdue := time.After(patience); len(t.running) > 0; {
+		select {
+		case <-t.ctx.Done():
+			return err
+		case <-overdue:
+			if inTask {
+				task.Hints = append(task.Hints, "The compressed input has not been read to its checksum. If the record looks garbled, the file may be damaged.")
+			}
+			return err
+		case n := <-t.inbox:
+			if t.running[n.from.id()] != n.from || n.Result == nil && n.Failure == nil {
+				continue
+			}
+			if t.stop(n.from); n.Failure != nil && n.Failure.Permanent && !n.Failure.HostFault {
+				t.fatal = &n
+				return n.from.step.blame(n.taskError())
+			}
+		}
+	}
+	return err
 }

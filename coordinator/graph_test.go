@@ -227,3 +227,17 @@ func TestBadRecords(t *testing.T) {
 	s.wantFiles(report.Steps[0].SideFolder, map[string]string{"_skipped/a-00000": "b\n", "_skipped/a-00001": "b\n"})
 	s.wantNone(report.Logs + "/.gomr-*")
 }
+
+func TestDamageToAnArchiveIsNamedBeforeTheMapThatItBroke(t *testing.T) {
+	var packed bytes.Buffer
+	zipper, err := gzip.NewWriterLevel(&packed, gzip.NoCompression)
+	must(t, err)
+	_, err = zipper.Write(bytes.Repeat([]byte("0123456789abcde\n"), 4_000_000))
+	must(t, errors.Join(err, zipper.Close()))
+	packed.Bytes()[100] = 'X'
+	s := newSite(t, map[string]string{"in.gz": packed.String()})
+	failure := s.fail(`{input: in.gz, split: 64KiB, map: "awk '/X/ {exit 1}'", attempts: 1}`, keep)
+	if task, ok := errors.AsType[*TaskError](failure); !ok || task.Phase != streaming.Expand || !strings.Contains(task.Cause, "in.gz") || failure.Debuggable {
+		t.Errorf("got %#v (%[1]v)", failure)
+	}
+}

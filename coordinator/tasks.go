@@ -48,7 +48,9 @@ func (r *run) runTasks(ctx context.Context) (printed chunk.Places, err error) {
 		running: map[schedule.Attempt]*attempt{}, makers: map[chunk.ID]schedule.Attempt{}, faults: newFaults(),
 		inbox: make(chan news), returns: make(chan func() error),
 	}
-	err = t.loop()
+	if err = t.loop(); err != nil {
+		err = t.preferDamage(err)
+	}
 	cancel()
 	t.workers.Wait()
 	if err != nil {
