@@ -90,7 +90,7 @@ func (c *Coordinator) Check(ctx context.Context, job *conf.Job, warn func(text s
 		err = r.awaitHosts(ctx, true)
 	}
 	if err == nil {
-		err = r.open(ctx)
+		err = r.open(ctx, true)
 		if closeErr := r.close(context.WithoutCancel(ctx), true); err == nil {
 			err = closeErr
 		}
@@ -165,7 +165,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	r.checkScratch()
 
 	defer func() { r.warnIf("the job's scratch could not be removed", r.close(regardless, err == nil)) }()
-	if err := r.open(ctx); err != nil {
+	if err := r.open(ctx, r.options.Resume); err != nil {
 		return err
 	}
 	printed, err := r.runTasks(ctx)

@@ -17,9 +17,14 @@ import (
 	"gomr/streaming"
 )
 
-// closeTime is how long a job that has ended waits for a remote agent to say so.
-// One that is slower goes on cleaning up, and one that is silent ends with its lease.
-const closeTime = 2 * time.Second
+const (
+	// answerTime is how long after one agent has opened a job it waits for the
+	// next. One that is slower joins while tasks run.
+	answerTime = 3 * time.Second
+	// closeTime is how long a job that has ended waits for a remote agent to say so.
+	// One that is slower goes on cleaning up, and one that is silent ends with its lease.
+	closeTime = 2 * time.Second
+)
 
 // crew is a job's view of the fleet. The job's goroutine owns it.
 type crew struct {
@@ -125,12 +130,14 @@ func (r *run) reportHosts() (hosts []HostReport) {
 }
 
 // open has the agents ship every step's files and check its programs. It returns
-// once all that have arrived have answered, and one is a member.
-func (r *run) open(ctx context.Context) error {
+// once one is a member and the others have answered or, without all, had their time.
+func (r *run) open(ctx context.Context, all bool) error {
 	if err := r.writeInvitation(ctx); err != nil {
 		return err
 	}
 	r.inviteCtx, r.withdraw = context.WithCancel(ctx)
+	defer r.tellRefusals()
+	var overdue <-chan time.Time
 	for r.inviteArrived(); r.unanswered > 0 || len(r.members) == 0; r.inviteArrived() {
 		if err := r.deserted(); err != nil {
 			return err
@@ -141,10 +148,15 @@ func (r *run) open(ctx context.Context) error {
 		case change := <-r.changes:
 			r.note(change)
 		case answer := <-r.answers:
-			r.admit(answer)
+			if r.admit(answer) && !all && r.unanswered > 0 {
+				overdue = time.After(answerTime)
+			}
+		case <-overdue:
+			if len(r.members) > 0 {
+				return nil
+			}
 		}
 	}
-	r.tellRefusals()
 	return nil
 }
 
@@ -245,7 +257,6 @@ func (r *run) deserted() error {
 	order := r.Fleet.Hosts()
 	first := slices.MinFunc(r.refusals, func(a, b *StartError) int { return slices.Index(order, a.Host) - slices.Index(order, b.Host) })
 	r.refusals = slices.DeleteFunc(r.refusals, func(other *StartError) bool { return other.Cause == first.Cause })
-	r.tellRefusals()
 	return &Error{Step: first.Step, Err: first}
 }
 

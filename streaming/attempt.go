@@ -118,7 +118,7 @@ type Observer interface {
 type Result struct {
 	// Chunk holds the sorted output of a map that feeds reducers.
 	Chunk chunk.ID
-	// Digest is equal for attempts whose Chunks hold the same records, however their sorts spilled.
+	// Digest is equal for attempts whose programs gave the same records in the same order, however their sorts spilled.
 	Digest uint64
 	// Pieces are all that an expansion has yielded.
 	Pieces []input.Piece
