@@ -68,7 +68,7 @@ install: build
 clean:
 	rm -rf bin dist .tools
 
--include dist.mk
+include dist.mk
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure what --hosts costs, on OpenSSH servers on loopback: at start-up, on a sort, after a fault, and for each task."""
+"""Measure what --hosts costs, on OpenSSH servers on loopback: at start-up, on a sort, after a fault, and per task."""
 
 import contextlib
 import os
@@ -138,7 +138,8 @@ def run_with_fault(runner: Runner, hosts: Hosts, fault: signal.Signals | None) -
     starts.write_text("")
     command = runner.job("waves", {"map": 'date +%s.%N >>"$SIGNALS/$NODE"; sleep 1; cat', "reduce": "cat"})
 
-    worked, struck = 0.0, []
+    worked = 0.0
+    struck: list[int] = []
     with ThreadPoolExecutor() as pool:
         job = pool.submit(runner.cost, f"{command} {hosts.options} --slots 1", source)
         while fault and not struck and not job.done():

@@ -3,12 +3,14 @@ package test
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -67,6 +69,7 @@ func startHosts(t *testing.T, s *sandbox) *cluster {
 		home, err := filepath.EvalSymlinks(servers.Add(name, sshtest.Options{Env: env}).Home)
 		must(t, err)
 		h.home, h.owns = home, h.runsGomr
+		h.cacheBinary()
 		c.hosts = append(c.hosts, h)
 		launches += fmt.Sprintf("%s) exec env -i %s sh ;;\n", name, shellescape.QuoteCommand(append(env, "HOME="+home)))
 	}
@@ -76,9 +79,36 @@ func startHosts(t *testing.T, s *sandbox) *cluster {
 	return c
 }
 
+// usedHome returns the home folder of a host that has run a job.
+var usedHome = sync.OnceValues(func() (string, error) {
+	home := filepath.Join(suiteDir, "used home")
+	cmd := exec.Command("gomr", "run", "--map", "cat", "--hosts", "node1", "--network", "none", "--launcher", "env NODE={host} sh")
+	cmd.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("a first job on a host: %w\n%s", err, out)
+	}
+	return home, nil
+})
+
+// binaryCache is where a host keeps gomr, in its home folder.
+const binaryCache = ".cache/gomr/bin"
+
+// cacheBinary spares a test the upload, which would take most of its time.
+func (h *host) cacheBinary() {
+	h.t.Helper()
+	used, err := usedHome()
+	must(h.t, err)
+	files, err := fs.Glob(os.DirFS(used), binaryCache+"/*/*")
+	must(h.t, err)
+	for _, name := range files {
+		must(h.t, os.MkdirAll(filepath.Dir(filepath.Join(h.home, name)), 0o700))
+		must(h.t, os.Link(filepath.Join(used, name), filepath.Join(h.home, name)))
+	}
+}
+
 // use has a sandbox's jobs run on the cluster's hosts, each in its own scratch.
 func (c *cluster) use(s *sandbox) {
-	s.env = slices.DeleteFunc(s.env, func(pair string) bool { return strings.HasPrefix(pair, "GOMR_SCRATCH=") })
+	s.unset("GOMR_SCRATCH")
 	s.env = append(s.env, "GOMR_HOSTS="+strings.Join(nodes, ","), "GOMR_SSH_CONFIG="+c.sshConfig)
 	s.scratch = filepath.Join(s.dir, "../home/scratch")
 	must(s.t, os.MkdirAll(s.scratch, 0o700))

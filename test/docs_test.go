@@ -94,6 +94,7 @@ func runPage(t *testing.T, page string, snippets []snippet) {
 	s := newCheckout(t)
 	if slices.ContainsFunc(snippets, needsHosts) {
 		startHosts(t, s)
+		s.unset("GOMR_HOSTS")
 	}
 	var last *result
 	for _, block := range snippets {

@@ -83,7 +83,7 @@ func (c *cluster) configure(format string, args ...any) {
 
 // runWithout runs a job that must succeed although node2 cannot join it. The job
 // lasts until the reason has been given.
-func (c *cluster) runWithout(reason string, options ...string) result {
+func (c *cluster) runWithout(reason string, options ...string) {
 	c.t.Helper()
 	want := c.writeLines(6)
 	c.script("point.sh", pointScript)
@@ -103,7 +103,6 @@ func (c *cluster) runWithout(reason string, options ...string) result {
 		c.t.Errorf("a task ran on node2")
 	}
 	c.wantNoProcess(time.Now())
-	return r
 }
 
 func TestJobGoesOnWithoutAHostThatCannotJoin(t *testing.T) {
@@ -295,6 +294,7 @@ func TestHostsKeepTheBinaryAndShippedFiles(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	node := c.hosts[0]
+	must(t, os.RemoveAll(filepath.Join(node.home, binaryCache)))
 	model := table(20_000)
 	c.write("in", "a\n")
 	c.write("model", model)

@@ -39,14 +39,14 @@ func TestResumeOnHosts(t *testing.T) {
 			for _, h := range c.hosts {
 				h.install("tag", "sed s/^/new/")
 			}
-		}, 3, "new1\nnew2\nnew3\n", `tag changed`},
-		"a program on one host":       {func(c *cluster) { c.hosts[1].install("tag", "sed s/^/old/ | cat") }, 1, old, `tag changed`},
+		}, 3, "new1\nnew2\nnew3\n", `tag on node2 changed`},
+		"a program on one host":       {func(c *cluster) { c.hosts[1].install("tag", "sed s/^/old/ | cat") }, 1, old, `tag on node2 changed`},
 		"one host less":               {func(c *cluster) { c.env = append(c.env, "GOMR_HOSTS=node1,node3") }, 1, old, ``},
 		"a host's scratch is wiped":   {func(c *cluster) { must(c.t, os.RemoveAll(c.hosts[1].path("scratch"))) }, 1, old, ``},
 		"a host's chunks are damaged": {func(c *cluster) { c.hosts[1].damageChunks() }, 1, old, ``},
 		"no hosts": {func(c *cluster) {
 			writeProgram(c.t, c.signals+"/tag", "sed s/^/here/")
-			c.env = append(c.env, "GOMR_HOSTS=", "PATH="+c.signals+":"+os.Getenv("PATH"))
+			c.env = append(c.env, "GOMR_HOSTS=none", "PATH="+c.signals+":"+os.Getenv("PATH"))
 		}, 3, "here1\nhere2\nhere3\n", ``},
 	} {
 		t.Run(name, func(t *testing.T) {

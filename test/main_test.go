@@ -18,7 +18,8 @@ import (
 )
 
 // binDir holds gomr and gomr-streaming, and is first in PATH.
-var binDir string
+// It lies in suiteDir, with whatever else tests share.
+var binDir, suiteDir string
 
 func TestMain(m *testing.M) {
 	testscript.Main(suite{m}, map[string]func(){"detach": detach, "garble": garble})
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 type suite struct{ *testing.M }
 
 func (s suite) Run() int {
-	defer func() { _ = os.RemoveAll(binDir) }()
+	defer func() { _ = os.RemoveAll(suiteDir) }()
 	if err := setUp(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
@@ -49,9 +50,10 @@ func setUp() (err error) {
 			signal.Notify(make(chan os.Signal, 1), sig)
 		}
 	}
-	if binDir, err = os.MkdirTemp("", "gomr-test-"); err != nil {
+	if suiteDir, err = os.MkdirTemp("", "gomr-test-"); err != nil {
 		return err
 	}
+	binDir = filepath.Join(suiteDir, "bin")
 	if out, err := exec.Command("make", "-C", "..", "build", "BIN="+binDir).CombinedOutput(); err != nil {
 		return fmt.Errorf("make build: %w\n%s", err, out)
 	}

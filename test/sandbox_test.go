@@ -65,6 +65,10 @@ func newSandbox(t reporter) *sandbox {
 	return s
 }
 
+func (s *sandbox) unset(variable string) {
+	s.env = slices.DeleteFunc(s.env, func(pair string) bool { return strings.HasPrefix(pair, variable+"=") })
+}
+
 func (s *sandbox) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *sandbox) write(name, content string) {

@@ -31,8 +31,8 @@ type site struct {
 func newSite(t *testing.T, shared ...string) *site {
 	t.Helper()
 	s := newSandbox(t)
-	dir, err := os.MkdirTemp(filepath.Dir(filepath.Dir(s.dir)), "gomr-test-")
-	must(t, err)
+	dir := filepath.Dir(s.dir) + "-site"
+	must(t, os.Mkdir(dir, 0o700))
 	scripts, err := filepath.Abs("sshd")
 	must(t, err)
 	// The hosts have no gomr of their own.

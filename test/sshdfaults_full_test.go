@@ -137,10 +137,19 @@ func TestSSHDSilence(t *testing.T) {
 			d.survives()
 		},
 		"the submitter's link goes down": func(_ *testing.T, c *site) {
-			d := startDrill(c.cluster).runTo(atTheEnd)
+			d := startDrill(c.cluster).runTo(atReduces)
 			c.shell("PATH=$PATH:/usr/sbin:/sbin; ip link set lan down")
 			d.wantNoProcess(time.Now())
 			d.fails().wantWords(`every host has been lost`)
+		},
+		"the submitter is suspended, and comes back": func(t *testing.T, c *site) {
+			d := startDrill(c.cluster).runTo(atReduces)
+			worker := onlyChild(t, d.pid)
+			signalAll(syscall.SIGSTOP, worker)
+			defer signalAll(syscall.SIGCONT, worker)
+			d.wantNoProcess(time.Now())
+			signalAll(syscall.SIGCONT, worker)
+			d.survives()
 		},
 		"every port but SSH's is closed": func(_ *testing.T, c *site) {
 			for _, h := range c.hosts {
@@ -262,7 +271,7 @@ func TestSSHDFlippedBits(t *testing.T) {
 	}
 	for _, way := range []string{"to", "from"} {
 		tests["on the link "+way+" an agent"] = func(_ *testing.T, c *site) { garbleLink(c.cluster, way) }
-		tests["in the SSH connection "+way+" a host"] = func(t *testing.T, c *site) {
+		tests["in the SSH connection "+way+" a host"] = func(_ *testing.T, c *site) {
 			c.configure("Host node2\n\tProxyCommand %sssh -F %s -W %%h:%%p node1", garbled("node2"), c.sshConfig)
 			d := startDrill(c.cluster).runTo(atReduces)
 			d.signal(way + "-node2")

@@ -31,6 +31,7 @@ func TestSSHDConformance(t *testing.T) {
 			s, test := newSandbox(t), loadCase(t, dir)
 			c.use(s)
 			c.admit(s)
+			s.env = append(s.env, "LC_ALL=C.UTF-8")
 			caseDir := s.dir
 			if test.Marker != "" {
 				caseDir = filepath.Join(c.signals, name)
@@ -159,8 +160,8 @@ func TestSSHDGettingOntoTheMachines(t *testing.T) {
 			c.runWithout(`noexec`)
 		},
 		"a refused login": func(_ *testing.T, c *site) {
-			c.configure("Host node2\n\tUser nobody")
-			c.runWithout(`nobody`)
+			c.configure("Host node2\n\tUser stranger")
+			c.runWithout(`stranger`)
 		},
 		"a name that does not exist": func(_ *testing.T, c *site) {
 			c.configure("Host node2\n\tHostName nowhere.invalid")
