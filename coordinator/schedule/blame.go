@@ -36,7 +36,7 @@ func (s *Scheduler) credit(r *run) {
 	t := r.task
 	own := t.phase.score(r.member.host)
 	own.passes, own.strikes = own.passes+1, 0
-	if t.id.Phase == streaming.Reduce || len(t.sources) > 0 {
+	if len(r.member.accused) > 0 && r.readsRemotely() {
 		r.member.accused = nil
 	}
 	var struck []*host
@@ -51,6 +51,15 @@ func (s *Scheduler) credit(r *run) {
 	}
 }
 
+// readsRemotely reports whether some of an attempt's input is on other agents only.
+func (r *run) readsRemotely() bool {
+	sources := r.task.sources
+	if r.id.Phase == streaming.Reduce {
+		sources = r.task.step.phases[streaming.Map].tasks
+	}
+	return slices.ContainsFunc(sources, func(t *task) bool { return len(t.copies) > 0 && t.copyOn(r.member) < 0 })
+}
+
 // complaint says that some of an agent's chunks could not be read.
 type complaint struct {
 	// reader is nil if it is not known. Otherwise reading is what it ran or copied.
@@ -60,9 +69,8 @@ type complaint struct {
 
 // hear notes a sign of an agent's life. So the complaints about its chunks were
 // not for its death, and either it or the reader is at fault: the reader, if that
-// complains of several holders and reads nothing.
+// complains of several holders and reads from none.
 func (s *Scheduler) hear(m *member) {
-	credible := func(c complaint) bool { return c.reader == nil || c.reader.host.standing == good }
 	for _, c := range m.pending {
 		if reader := c.reader; reader != nil && reader != m {
 			reader.accused = append(reader.accused, m)
@@ -70,11 +78,20 @@ func (s *Scheduler) hear(m *member) {
 				s.setAside(reader.host, suspect, c.reading)
 			}
 		}
-		if m.upheld = append(m.upheld, c); m.host.standing == good && count(m.upheld, credible) >= minStrikes {
+		if m.upheld = append(m.upheld, c); m.host.standing == good && s.servesBadly(m) {
 			s.setAside(m.host, suspect, c.output)
 		}
 	}
 	m.pending, m.dropped = nil, nil
+}
+
+// servesBadly weighs the upheld complaints about an agent's chunks. One other
+// agent's word is not enough where a third could bear it out.
+func (s *Scheduler) servesBadly(m *member) bool {
+	credible := slices.DeleteFunc(slices.Clone(m.upheld), func(c complaint) bool { return c.reader != nil && c.reader.host.standing != good })
+	return len(credible) >= minStrikes && (s.roster.live[good] <= 2 || slices.ContainsFunc(credible, func(c complaint) bool {
+		return c.reader == nil || c.reader == m || c.reader != credible[0].reader
+	}))
 }
 
 // setAside lowers a host's standing, unless there is no other host to turn to.

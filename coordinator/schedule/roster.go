@@ -37,7 +37,7 @@ type member struct {
 
 	// pending has the complaints about its chunks since it was last heard from, and upheld the earlier ones.
 	pending, upheld []complaint
-	// accused has the holder of each upheld complaint that it has made since it last read chunks with success.
+	// accused has the holder of each upheld complaint that it has made since it last read from another agent.
 	accused []*member
 }
 

@@ -123,6 +123,22 @@ func TestScriptsOfLoss(t *testing.T) {
 			read Am3.0 0.5 -> aside:a`},
 		"a host that has died is not": {fourMaps, threeOnA + `
 			lose a -> kill:Am3.0`},
+		"a host that cannot read from several others is set aside, and they are not": {
+			[]scripted{{maps: sized(1, 1, 1, 1, 1), chunks: true}}, `
+			join a 4 0               -> prepare:Am
+			ready Am                 -> Am0.0@a Am1.0@a Am2.0@a Am3.0@a
+			join b 1 0               -> Am4.0@b
+			join z 1 0               ->
+			ok Am4.0                 -> copy:Am4.0@a
+			uncopied Am4.0@a         -> copy:Am4.0@z
+			ok Am0.0                 -> copy:Am0.0@b
+			ok Am1.0                 -> copy:Am1.0@z
+			uncopied Am0.0@b         -> copy:Am0.0@z
+			uncopied Am0.0@z Am0.0@a -> revoke:Am0 Am0.1@b
+			uncopied Am1.0@z Am1.0@a -> revoke:Am1 Am1.1@z
+			uncopied Am4.0@z Am4.0@b -> revoke:Am4 Am4.1@a
+			read Am2.0 0.5           ->
+			read Am0.1 0.5           -> aside:z`},
 		"maps read an expansion's first attempt while it runs, and a later one once it has won": {expanding, `
 			join a 3 0   -> prepare:Am
 			ready Am     -> Ae0.0@a
