@@ -183,7 +183,7 @@ func (h *hostKeys) verify(ctx context.Context, t *target, known knownHosts, offe
 		if decided {
 			return h.decide(t, key, false)
 		}
-		accepted, err := h.user.asker.Confirm(ctx, oneLine(fmt.Sprintf("%s (%s): %s. Is it %s?",
+		accepted, err := h.user.asker.Confirm(ctx, oneLine(fmt.Sprintf("%s (%s): %s. Trust and record %s?",
 			t.name, knownhosts.Normalize(t.keyName), unknown, describeKey(key))))
 		if err != nil {
 			return refuse("%s, and no answer came (%v); if %s is right, %s", unknown, err, describeKey(key), howToRecord(t, key))
