@@ -61,7 +61,8 @@ func (t *task) writesParts() bool { return t.id.Phase == t.step.last() }
 
 // hasChunks reports whether its result lies on agents, and so can be lost.
 func (t *task) hasChunks() bool {
-	return !t.writesParts() || t.step.Chunks && !(t.won && t.Done && t.winner.Try == 0 && len(t.Holders) == 0)
+	reusedWithNone := t.won && t.Done && t.winner.Try == 0 && len(t.Holders) == 0
+	return !t.writesParts() || t.step.Chunks && !reusedWithNone
 }
 
 // shun has the task's next attempts go elsewhere, if they can.
