@@ -17,9 +17,9 @@ import (
 // attempt is a try at a task, as the coordinator sees it.
 type attempt struct {
 	step *step
-	// number is its task's place among those of its phase.
-	number int
-	work   streaming.Attempt
+	// number is its task's place among those of its phase, and try its own in this round.
+	number, try int
+	work        streaming.Attempt
 	// name is unique in the job, and names the attempt's folder and log.
 	name string
 	// units is its number of splits or partitions, weight its part of the
@@ -50,7 +50,8 @@ type news struct {
 
 // attempt returns a try at one of the step's tasks.
 func (s *step) attempt(id schedule.Attempt) *attempt {
-	a := &attempt{step: s, number: id.Number, work: streaming.Attempt{Phase: id.Phase, Index: id.Number, Try: id.Try}, units: 1}
+	a := &attempt{step: s, number: id.Number, try: id.Try, units: 1}
+	a.work = streaming.Attempt{Phase: id.Phase, Index: id.Number, Try: s.firstTry + id.Try}
 	switch id.Phase {
 	case streaming.Map:
 		task := s.maps[id.Number]
@@ -65,7 +66,7 @@ func (s *step) attempt(id schedule.Attempt) *attempt {
 		e := s.expansions[id.Number]
 		a.work.Source, a.work.Splits = e.source, []input.Split{e.file}
 	}
-	a.name = fmt.Sprintf("%s-%05d-%d", id.Phase, a.work.Index, id.Try)
+	a.name = fmt.Sprintf("%s-%05d-%d", id.Phase, a.work.Index, a.work.Try)
 	if s.spec.Name != "" {
 		a.name = s.spec.Name + "-" + a.name
 	}
@@ -87,7 +88,7 @@ func (a *attempt) title() string {
 }
 
 func (a *attempt) id() schedule.Attempt {
-	return schedule.Attempt{Task: schedule.Task{Step: a.step.id.Number, Phase: a.work.Phase, Number: a.number}, Try: a.work.Try}
+	return schedule.Attempt{Task: schedule.Task{Step: a.step.id.Number, Phase: a.work.Phase, Number: a.number}, Try: a.try}
 }
 
 // eachInput gives the path of each file or chunk that the attempt reads records from.

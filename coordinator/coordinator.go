@@ -68,7 +68,10 @@ func (c *Coordinator) Run(ctx context.Context, job *conf.Job, options Options, o
 	plan := r.describe()
 	report := &Report{
 		ID: plan.ID, Number: plan.Number, Logs: plan.Logs, Resumed: plan.Resumed, Remote: plan.Remote,
-		Hosts: r.reportHosts(), Direct: r.traffic.Direct, Relayed: r.traffic.Relayed, Commit: r.commitTime,
+		Hosts: r.reportHosts(), Commit: r.commitTime,
+	}
+	for _, received := range r.traffic {
+		report.Direct, report.Relayed = report.Direct+received.Direct, report.Relayed+received.Relayed
 	}
 	for _, s := range r.steps {
 		s.sumUp()
@@ -110,8 +113,10 @@ type run struct {
 	observer Observer
 	warn     func(text string)
 
-	id    string
+	id string
+	// steps are made anew for each round.
 	steps []*step
+	round int
 	// stagings are the outputs', or else just lastResort.
 	stagings   []*commit.Staging
 	lastResort *commit.Staging
@@ -165,10 +170,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	r.checkScratch()
 
 	defer func() { r.warnIf("the job's scratch could not be removed", r.close(regardless, err == nil)) }()
-	if err := r.open(ctx, r.options.Resume); err != nil {
-		return err
-	}
-	printed, err := r.runTasks(ctx)
+	printed, err := r.runRounds(ctx)
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,7 @@ const (
 // crew is a job's view of the fleet. The job's goroutine owns it.
 type crew struct {
 	changes <-chan fleet.Change
+	settled bool
 	// pending counts the hosts that are being launched.
 	pending int
 	hosts   map[string]*HostReport
@@ -54,7 +55,7 @@ type crew struct {
 	everJoined bool
 	// share is what remote agents see of the submitter's files. It is nil for a local one.
 	share   *export.Share
-	traffic proto.Closed
+	traffic map[proto.AgentID]proto.Closed
 }
 
 // answer is an agent's reply to the invitation.
@@ -64,22 +65,24 @@ type answer struct {
 }
 
 func newCrew(ctx context.Context, of *fleet.Fleet) crew {
-	return crew{changes: of.Watch(ctx), hosts: map[string]*HostReport{}, answers: make(chan answer), members: map[proto.AgentID]*member{}}
+	return crew{
+		changes: of.Watch(ctx), hosts: map[string]*HostReport{}, answers: make(chan answer),
+		members: map[proto.AgentID]*member{}, traffic: map[proto.AgentID]proto.Closed{},
+	}
 }
 
 // awaitHosts waits until the fleet has settled or, with all, until every host has joined or failed to.
 func (r *run) awaitHosts(ctx context.Context, all bool) error {
-	for settled := false; !settled || r.pending > 0 && (all || len(r.arrived) == 0); {
+	for !r.settled || r.pending > 0 && (all || len(r.arrived) == 0) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case change := <-r.changes:
-			settled = settled || change.Kind == fleet.Settled
 			r.note(change)
 		}
 	}
 	if len(r.arrived) == 0 {
-		return &NoHostsError{}
+		return &NoHostsError{Joined: r.everJoined}
 	}
 	return nil
 }
@@ -100,6 +103,7 @@ func (r *run) note(change fleet.Change) (memberLost bool) {
 		_, memberLost = r.members[change.Agent.ID]
 		delete(r.members, change.Agent.ID)
 	case fleet.Settled:
+		r.settled = true
 	}
 	return memberLost
 }
@@ -161,8 +165,8 @@ func (r *run) open(ctx context.Context, all bool) error {
 }
 
 func (r *run) writeInvitation(ctx context.Context) (err error) {
+	r.invitation = proto.OpenJob{JobID: r.id}
 	request := &r.invitation
-	request.JobID = r.id
 	var shipped []conf.File
 	for _, s := range r.steps {
 		spec := s.spec
@@ -260,7 +264,7 @@ func (r *run) deserted() error {
 	return &Error{Step: first.Step, Err: first}
 }
 
-// close ends the job on every agent that has heard of it.
+// close ends the job on every agent that has heard of it. It can then be opened again.
 func (r *run) close(ctx context.Context, succeeded bool) error {
 	if r.withdraw != nil {
 		r.withdraw()
@@ -284,9 +288,13 @@ func (r *run) close(ctx context.Context, succeeded bool) error {
 		})
 	}
 	closing.Wait()
-	for _, reply := range replies {
-		r.traffic.Direct += reply.Direct
-		r.traffic.Relayed += reply.Relayed
+	for i, m := range r.invited {
+		if replies[i] != (proto.Closed{}) {
+			r.traffic[m.ID] = replies[i]
+		}
+		r.arrived = append(r.arrived, m.Agent)
 	}
+	r.invited, r.unanswered, r.share = nil, 0, nil
+	clear(r.members)
 	return cmp.Or(errs...)
 }

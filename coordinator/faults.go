@@ -68,11 +68,9 @@ func (n *news) taskError() *TaskError {
 
 // noteFault remembers a failure on a member against the hosts that it may be the fault of.
 func (t *tasks) noteFault(on *member, id schedule.Attempt, failure *streaming.Failure) {
-	if len(failure.Unread) == 0 {
-		t.latest[on.Host] = summarize(failure)
-		if !failure.HostFault {
-			t.latest[on.Host] = "it fails what other hosts pass; " + t.steps[id.Step].attempt(id).title() + ": " + summarize(failure)
-		}
+	t.latest[on.Host] = summarize(failure)
+	if len(failure.Unread) == 0 && !failure.HostFault {
+		t.latest[on.Host] = "it fails what other hosts pass; " + t.steps[id.Step].attempt(id).title() + ": " + summarize(failure)
 	}
 	for _, unread := range failure.Unread {
 		if holder := t.members[cmp.Or(unread.Holder, on.ID)]; holder != nil {
@@ -116,7 +114,7 @@ func (t *tasks) abort(action schedule.Abort, about *news) error {
 		if about != nil && about.Failure != nil {
 			lost.Cause += ": " + about.Failure.Cause
 		}
-		return s.blame(&TaskError{Failure: lost, Step: s.spec.Name, Phase: a.work.Phase, Host: "its hosts", Tries: a.work.Try + 1, Reason: action.Reason})
+		return s.blame(&TaskError{Failure: lost, Step: s.spec.Name, Phase: a.work.Phase, Host: "its hosts", Tries: a.try + 1, Reason: action.Reason})
 	case about.unplanned:
 		return s.blame(&StartError{Failure: about.Failure, Step: s.spec.Name, Host: about.from.member.Host, Late: true})
 	default:

@@ -241,3 +241,39 @@ func TestDamageToAnArchiveIsNamedBeforeTheMapThatItBroke(t *testing.T) {
 		t.Errorf("got %#v (%[1]v)", failure)
 	}
 }
+
+func TestAFinishedStepWhoseOutputIsDamagedIsRunAgain(t *testing.T) {
+	const job = `
+steps:
+	- {name: a, input: stdin, map: 'echo a >&2; cat'}
+	- {name: b, input: in/1, map: 'echo b >&2; cat'}
+	- name: c
+		input: ["step:a", "step:b"]
+		group_by: none
+		reduce: ./damage
+		env: {SCRATCH: %q, ONCE: %q}
+	- {name: d, input: ["step:c", "step:a"], map: cat}
+`
+	s := newSite(t, words())
+	s.stdin = "precious\n"
+	s.write("damage", `#!/bin/sh
+cat >/dev/null
+if mkdir "$ONCE" 2>/dev/null; then
+	for chunk in $(find "$SCRATCH" -path '*/chunks/*' -exec grep -l precious {} +); do echo rot >"$chunk"; done
+fi
+echo c
+`)
+	text := fmt.Sprintf(job, s.scratch, s.dir+"/once")
+	if failure := s.fail(text, Options{}); !errors.As(failure, new(*OutputLostError)) || failure.Step != "a" {
+		t.Errorf("without its work kept, it gave %#v (%[1]v)", failure)
+	}
+
+	must(t, os.Remove(s.dir+"/once"))
+	s.succeed(text, keep)
+	wantEqual(t, "stdout", s.printed.String(), "c\nprecious\n")
+	wantEqual(t, "runs of each mapper", []int{strings.Count(s.stderr, "] a\n"), strings.Count(s.stderr, "] b\n")}, []int{2, 1})
+	wantEqual(t, "warnings", s.warnings, []string{
+		"a: every copy of a part of its output has been lost or damaged; the job carries on from the finished tasks that are left",
+	})
+	s.warnings = nil
+}

@@ -24,6 +24,10 @@ func (r *run) plan(ctx context.Context) error {
 			return s.blame(err)
 		}
 	}
+	return r.planInputs(ctx)
+}
+
+func (r *run) planInputs(ctx context.Context) error {
 	for _, s := range r.steps {
 		if err := r.listInput(ctx, s); err != nil {
 			return s.blame(err)

@@ -31,6 +31,7 @@ type site struct {
 
 	mutex    sync.Mutex
 	lookups  []string
+	warnings []string // a test takes out those that it expects
 	stderr   string
 	progress Progress
 }
@@ -38,6 +39,7 @@ type site struct {
 func newSite(t *testing.T, files map[string]string) *site {
 	s := &site{T: t, dir: t.TempDir(), home: t.TempDir(), scratch: t.TempDir()}
 	s.stdout = &s.printed
+	t.Cleanup(func() { wantEqual(t, "warnings", s.warnings, nil) })
 	for name, text := range files {
 		s.write(name, text)
 	}
@@ -52,7 +54,12 @@ func (s *site) write(name, text string) {
 func (s *site) Planned(Plan)               {}
 func (s *site) Progress(progress Progress) { s.progress = progress }
 func (s *site) Retrying(*TaskError)        {}
-func (s *site) Warning(text string)        { s.Error(text) }
+
+func (s *site) Warning(text string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.warnings = append(s.warnings, text)
+}
 
 func (s *site) LookedUp(step string, phase streaming.Phase, reuse Reuse) {
 	s.mutex.Lock()

@@ -25,6 +25,8 @@ type step struct {
 	sources []*source
 	// staging holds its attempts' files. It is its own if it publishes an output.
 	staging *commit.Staging
+	// firstTry keeps its attempts' names apart from those of earlier rounds.
+	firstTry int
 	// replanned says that spec has changed since the job was opened.
 	replanned bool
 	// stamps has that of the winner that wrote each part which the step reads, by

@@ -114,6 +114,9 @@ func (t *tasks) change(change fleet.Change) error {
 				a.step.report.Lost++
 			}
 		}
+		if len(t.members) == 0 && t.canCarryOn() {
+			return errAllLost
+		}
 		if err := t.handle(schedule.AgentLost{Agent: change.Agent.ID}, nil); err != nil || t.committed {
 			return err
 		}
