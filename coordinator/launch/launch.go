@@ -85,6 +85,9 @@ func newLauncher(how conf.Launcher, environ []string, asker Asker, binaries *bin
 	return l
 }
 
+// Asking reports whether a question is waiting for the user's answer.
+func (l *launcher) Asking() bool { return len(l.user.turn) > 0 }
+
 func (l *launcher) Launch(ctx context.Context, host string) (io.ReadWriteCloser, error) {
 	p, answered, err := l.connect(ctx, host)
 	if err == nil {
