@@ -35,6 +35,8 @@ type HostSettings struct {
 	Memory  int64
 	// Network is the CIDR block in which its agent listens for its peers, or NoNetwork.
 	Network string
+	// Data lists the folders of a standing cluster's replicas, which may start with ~/ too.
+	Data []string
 }
 
 // NoNetwork opens no port, so that all data between hosts is relayed.

@@ -26,6 +26,8 @@ import (
 // Coordinator runs jobs on the agents of a fleet.
 type Coordinator struct {
 	Fleet *fleet.Fleet
+	// Registry is nil unless the fleet is a standing cluster's. Its jobs keep their work for as long as they run.
+	Registry Registry
 	// Files holds the jobs' inputs and outputs.
 	Files dfs.FileSystem
 	// Home is the folder of job records, and Scratch the one under which jobs keep their work.
