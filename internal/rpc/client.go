@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
-	"time"
 )
 
 // Client makes calls to one server. It is safe for concurrent use.
@@ -84,8 +83,9 @@ type call struct {
 	detach func() bool
 
 	response io.ReadCloser
-	conn     net.Conn     // only if the call keeps its connection
-	quiet    atomic.Int32 // the ticks for which it has waited for a byte, or notWaiting
+	conn     net.Conn      // only if the call keeps its connection
+	received *atomic.Int64 // unless nil, counts the bytes of the response
+	silence
 }
 
 // sender is a way to send a call's request, and sets its response.
@@ -113,6 +113,20 @@ func (c *Client) start(ctx context.Context, name string, request any, send sende
 	}
 }
 
+// startLasting starts a call that outlasts ctx, which bounds only the start and then opened, if there is one.
+func (c *Client) startLasting(ctx context.Context, name string, request any, send sender, opened func(*call) error) (*call, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	life, cancel := context.WithCancel(context.Background())
+	defer context.AfterFunc(ctx, cancel)()
+	call, err := c.start(life, name, request, send)
+	if err == nil && opened != nil {
+		err = opened(call)
+	}
+	return call, err
+}
+
 func (c *call) begin(body []byte, send sender) error {
 	if err := errors.Join(c.caller.Err(), c.client.life.Err()); err != nil {
 		return err
@@ -129,8 +143,9 @@ func (c *call) begin(body []byte, send sender) error {
 	}
 	if c.route.direct {
 		request.Header.Set(pulseHeader, "1")
-		go c.watch()
+		go c.watch(c.ctx, silenceLimit, func() { c.cancel(errSilent) })
 	}
+	c.received = c.route.counter(c.caller)
 	defer c.quiet.Store(notWaiting)
 	return send(c, request)
 }
@@ -160,47 +175,19 @@ func (c *call) connect(request *http.Request) error {
 	return request.Write(conn)
 }
 
-func (c *call) Read(p []byte) (int, error) {
+func (c *call) Read(p []byte) (n int, err error) {
 	if c.route.direct {
-		const tlsRecord = 16 << 10
-		p = p[:min(len(p), tlsRecord)] // net/http fills p, and a slow peer would seem silent meanwhile
-		c.quiet.Store(0)
-		defer c.quiet.Store(notWaiting)
+		n, err = c.read(c.response, p)
+	} else {
+		n, err = c.response.Read(p)
 	}
-	n, err := c.response.Read(p)
-	if c.route.received != nil {
-		c.route.received.Add(int64(n))
+	if c.received != nil {
+		c.received.Add(int64(n))
 	}
 	return n, err
 }
 
-// A server that is called directly sends a frame at every pulse, however long
-// its handler takes. Its silence is counted in ticks, so that the caller's own
-// suspension is none.
-const (
-	pulse        = time.Second
-	silenceLimit = 5 * time.Second
-	silenceTick  = silenceLimit / 10
-	notWaiting   = -1
-)
-
 var errSilent = errors.New("the direct connection has gone silent")
-
-func (c *call) watch() {
-	ticker := time.NewTicker(silenceTick)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-c.ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		ticks := c.quiet.Load()
-		if ticks != notWaiting && c.quiet.CompareAndSwap(ticks, ticks+1) && time.Duration(ticks+1)*silenceTick >= silenceLimit {
-			c.cancel(errSilent)
-		}
-	}
-}
 
 // routeFailed says whether err is the fault of a direct route.
 func (c *call) routeFailed(err error) bool {

@@ -7,10 +7,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"sync/atomic"
 	"time"
 )
 
@@ -23,11 +23,18 @@ type Credentials struct {
 	Seed []byte
 }
 
-// Authority issues credentials. Its key is never stored or sent.
+// Authority issues credentials. Its key is never sent.
 type Authority struct {
 	certificate *x509.Certificate
 	key         ed25519.PrivateKey
 }
+
+// HeadName is the name in the credentials of a standing cluster's head, which
+// its callers ask for. An agent's id has a #, and so cannot pass for it.
+const HeadName = "head"
+
+// ErrStranger says that the other end's credentials are from another authority.
+var ErrStranger = errors.New("the certificate of the other end is not of this run or cluster")
 
 // serverName is the host name in every certificate. The holder's own name, which
 // need not be fit for DNS, is the common name.
@@ -60,6 +67,37 @@ func NewAuthority() (*Authority, error) {
 	certificate, err := x509.ParseCertificate(der)
 	if err != nil {
 		return nil, err
+	}
+	return &Authority{certificate: certificate, key: key}, nil
+}
+
+const authorityVersion = 1
+
+type storedAuthority struct {
+	Version           int
+	Certificate, Seed []byte
+}
+
+// Marshal returns the authority with its secret key, in the form that the package's comment gives.
+func (a *Authority) Marshal() []byte {
+	data, _ := json.Marshal(storedAuthority{authorityVersion, a.certificate.Raw, a.key.Seed()}) // these types cannot fail
+	return append(data, '\n')
+}
+
+// ParseAuthority is the reverse of [Authority.Marshal].
+func ParseAuthority(data []byte) (*Authority, error) {
+	var stored storedAuthority
+	err := json.Unmarshal(data, &stored)
+	if stored.Version > authorityVersion {
+		return nil, fmt.Errorf("the authority is in version %d of its format, and this gomr reads version %d; use a newer gomr", stored.Version, authorityVersion)
+	}
+	if err != nil || stored.Version != authorityVersion || len(stored.Seed) != ed25519.SeedSize {
+		return nil, errors.New("the authority is damaged: it is not in gomr's format")
+	}
+	key := ed25519.NewKeyFromSeed(stored.Seed)
+	certificate, err := x509.ParseCertificate(stored.Certificate)
+	if err != nil || certificate.CheckSignatureFrom(certificate) != nil || !key.Public().(ed25519.PublicKey).Equal(certificate.PublicKey) {
+		return nil, errors.New("the authority is damaged: its certificate and its key do not agree")
 	}
 	return &Authority{certificate: certificate, key: key}, nil
 }
@@ -127,35 +165,38 @@ func handshake(ctx context.Context, conn *tls.Conn) (string, error) {
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = conn.NetConn().Close()
 		if _, stranger := errors.AsType[x509.UnknownAuthorityError](err); stranger {
-			return "", errors.New("the certificate of the other end is not of this run")
+			return "", ErrStranger
 		}
 		return "", err
 	}
 	return conn.ConnectionState().PeerCertificates[0].Subject.CommonName, nil
 }
 
-// Direct returns a route, by mutual TLS over dial's connections, to the holder
-// of name and no one else. A call on it fails once it has waited five seconds for
-// a byte; a server that is only busy sends some meanwhile. Blocks are compressed
-// if remote is set. The bytes of responses are added to received.
-func (i *Identity) Direct(name string, dial Dial, remote bool, received *atomic.Int64) *Route {
-	route := newRoute(func(ctx context.Context) (net.Conn, error) {
-		ctx, cancel := context.WithTimeout(ctx, handshakeTime)
-		defer cancel()
-		raw, err := dial(ctx)
-		if err != nil {
-			return nil, err
-		}
-		conn := tls.Client(raw, i.config)
-		found, err := handshake(ctx, conn)
-		if err != nil {
-			return nil, err
-		}
-		if found != name {
-			return nil, errors.Join(fmt.Errorf("the address leads to %q, not to %q", found, name), raw.Close())
-		}
-		return secureConn{conn, raw}, nil
-	}, true)
-	route.packed, route.direct, route.received = remote, true, received
+// Connect returns a connection by mutual TLS, over one of dial's, to the holder of
+// name and no one else. That the other end refuses this one shows at the first Read.
+func (i *Identity) Connect(ctx context.Context, name string, dial Dial) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
+	defer cancel()
+	raw, err := dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(raw, i.config)
+	found, err := handshake(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	if found != name {
+		return nil, errors.Join(fmt.Errorf("the address leads to %q, not to %q", found, name), raw.Close())
+	}
+	return secureConn{conn, raw}, nil
+}
+
+// Direct returns a route over the connections of [Identity.Connect]. A call on it
+// fails once it has waited five seconds for a byte; a server that is only busy sends
+// some meanwhile. Blocks are compressed if remote is set.
+func (i *Identity) Direct(name string, dial Dial, remote bool) *Route {
+	route := newRoute(func(ctx context.Context) (net.Conn, error) { return i.Connect(ctx, name, dial) }, true)
+	route.packed, route.direct = remote, true
 	return route
 }

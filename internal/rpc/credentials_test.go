@@ -51,7 +51,7 @@ func TestOnlyHoldersOfOneAuthorityMeet(t *testing.T) {
 		ours, theirs := newAuthority(t), newAuthority(t)
 		a := identity(t, ours, "user@a:22#1")
 		listener, dial := listen(t, new(Server), identity(t, ours, "b"))
-		test := func(as *Identity, name string) error { return as.Direct(name, dial, true, nil).Test(t.Context()) }
+		test := func(as *Identity, name string) error { return as.Direct(name, dial, true).Test(t.Context()) }
 
 		time.Sleep(100 * 365 * 24 * time.Hour) // the clock, which starts in 2000, does not matter
 		if err := test(a, "b"); err != nil {

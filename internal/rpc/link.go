@@ -3,11 +3,14 @@
 //
 // A call is a POST of one message. Its response is any number of frames with
 // events or bytes, and then one with a reply or an error, so a response that was
-// cut is never taken for a whole one. An upload or a tunnel keeps its connection,
+// cut is never taken for a whole one. An upload, a pipe or a tunnel keeps its connection,
 // on which the caller goes on after its request. Calls are independent: one that
 // is not being read holds up only its own handler.
 //
 // A link has no time limit, so it outlasts the suspension of either end.
+//
+// A stored [Authority] is a JSON object: "Version" is 1, "Certificate" its own X.509
+// certificate in DER, and "Seed" the 32 bytes of its Ed25519 key, both in base64.
 package rpc
 
 import (
@@ -125,6 +128,9 @@ func (l *Link) Received() int64 { return l.received.Load() }
 
 // fail ends the link for an error of its pipe.
 func (l *Link) fail(err error) {
+	if remote, ok := errors.AsType[*RemoteError](err); ok {
+		err = errors.New(remote.Message) // the link's own calls were not refused
+	}
 	for _, plain := range []error{io.EOF, io.ErrClosedPipe, os.ErrClosed, syscall.EPIPE} {
 		if errors.Is(err, plain) {
 			err = hangUp(err, plain)

@@ -134,6 +134,14 @@ func (l *Listener) caller(name string) caller {
 // Ban closes the connections that the holder of name has made to the ports, and refuses it from now on.
 func (l *Listener) Ban(name string) { l.caller(name).ban() }
 
+// Forget drops all that is known of name, a ban too.
+func (l *Listener) Forget(name string) {
+	l.Ban(name)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.callers, name)
+}
+
 // Accept returns the next connection.
 func (l *Listener) Accept() (net.Conn, error) {
 	select {

@@ -10,8 +10,9 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"sync"
-	"time"
 )
 
 // Server is a set of calls. Its zero value has none. It may serve many links and
@@ -59,6 +60,16 @@ func HandleStream[Request, Event any](s *Server, name string, handle func(ctx co
 			return x.send(x.frame.Bytes())
 		})
 	})
+}
+
+// Calls returns the names of all the calls that the server answers, in order.
+func (s *Server) Calls() []string {
+	names := []string{callTest}
+	for key := range s.handlers.Range {
+		names = append(names, strings.TrimPrefix(key.(handlerKey).path, pathPrefix))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 type connKey struct{}
@@ -127,9 +138,7 @@ type exchange struct {
 	in   io.Reader
 	then func() // if the handler sets it, runs after the reply
 
-	mu    sync.Mutex // orders the handler's frames and the pulses
-	out   io.Writer  // nil after the last frame
-	flush func() error
+	frameWriter
 }
 
 func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
@@ -139,7 +148,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	defer context.AfterFunc(ctx, func() { Interrupt(ctx) })()
 
 	control := http.NewResponseController(w)
-	x := &exchange{packed: r.Header.Get(packedHeader) != "", out: w, flush: control.Flush}
+	x := &exchange{packed: r.Header.Get(packedHeader) != "", frameWriter: frameWriter{out: w, flush: control.Flush}}
 	request, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxMessage))
 	if err != nil {
 		x.finish(nil, err)
@@ -177,39 +186,6 @@ func (s *Server) dispatch(ctx context.Context, path string, request []byte, x *e
 	return nil, fmt.Errorf("the server has no call %q", path)
 }
 
-// send writes whole frames at once.
-func (x *exchange) send(frames []byte) error {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return x.sendLocked(frames)
-}
-
-func (x *exchange) sendLocked(frames []byte) error {
-	if x.out == nil {
-		return net.ErrClosed
-	}
-	if _, err := x.out.Write(frames); err != nil {
-		return err
-	}
-	return x.flush()
-}
-
-func (x *exchange) sendPulses(ctx context.Context) {
-	ticker := time.NewTicker(pulse)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if x.mu.TryLock() { // else a frame is on its way
-			_ = x.sendLocked([]byte{byte(pulseFrame), 0, 0, 0, 0})
-			x.mu.Unlock()
-		}
-	}
-}
-
 // finish writes the last frame. If it cannot, the caller sees a response that ended early.
 func (x *exchange) finish(reply any, err error) {
 	if err == nil {
@@ -224,7 +200,7 @@ func (x *exchange) finish(reply any, err error) {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if err == nil {
+	if err == nil && x.out != nil {
 		_, _ = x.out.Write(x.frame.Bytes()) // fails only if the caller is gone
 	}
 	x.out = nil

@@ -36,7 +36,7 @@ func ways() map[string]func(testing.TB, *Server) *Client {
 		"direct": func(t testing.TB, s *Server) *Client {
 			authority := newAuthority(t)
 			_, dial := listen(t, s, identity(t, authority, "b"))
-			return NewClient(t.Context(), onlyRoute{identity(t, authority, "a").Direct("b", dial, true, nil)})
+			return NewClient(t.Context(), onlyRoute{identity(t, authority, "a").Direct("b", dial, true)})
 		},
 	}
 }
@@ -67,7 +67,8 @@ func tunnel(t testing.TB, s *Server, name string) *Route {
 	})
 	near, far := net.Pipe()
 	serve(t, &relay, near, Near, true)
-	return serve(t, new(Server), far, Far, true).Tunnel(name, new(atomic.Int64))
+	link := serve(t, new(Server), far, Far, true)
+	return Tunnel(func(context.Context) (*Client, error) { return link.Client(), nil }, name)
 }
 
 func TestATunnelToNowhereSaysSo(t *testing.T) {

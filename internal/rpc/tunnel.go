@@ -4,31 +4,34 @@ import (
 	"context"
 	"io"
 	"net"
-	"sync/atomic"
 )
 
-// Tunnel returns a route through the link to the relay at its other end, and
-// from there to the [Listener] behind the link that the relay knows by name.
-// The bytes of responses are added to received.
-func (l *Link) Tunnel(name string, received *atomic.Int64) *Route {
-	route := newRoute(func(ctx context.Context) (net.Conn, error) { return l.dig(ctx, callRelay, name) }, true)
-	route.received = received
+// Tunnel returns a route to the relay whose client via gives, and from there to
+// the [Listener] behind the link that the relay knows by name.
+func Tunnel(via func(context.Context) (*Client, error), name string) *Route {
+	route := newRoute(func(ctx context.Context) (net.Conn, error) {
+		relay, err := via(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return relay.dig(ctx, callRelay, name)
+	}, true)
+	route.relayed = true
 	return route
 }
 
 // dig makes a call and returns its connection once the reply has come. ctx bounds only that wait.
-func (l *Link) dig(ctx context.Context, name string, request any) (net.Conn, error) {
-	life, cancel := context.WithCancel(context.Background())
-	keep := context.AfterFunc(ctx, cancel)
-	defer keep()
-	call, err := l.client.start(life, name, request, (*call).connect)
+func (c *Client) dig(ctx context.Context, name string, request any) (net.Conn, error) {
+	call, err := c.startLasting(ctx, name, request, (*call).connect, func(call *call) error {
+		if err := readOutcome(call, ignore); err != nil {
+			defer call.close()
+			// The call that needs the tunnel has not reached its server, so this is no RemoteError.
+			return &tunnelError{call.explain(err).Error()}
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
-	}
-	if err := readOutcome(call, ignore); err != nil {
-		defer call.close()
-		// The call that needs the tunnel has not reached its server, so this is no RemoteError.
-		return nil, &tunnelError{call.explain(err).Error()}
 	}
 	return lentConn{call.conn, call.close}, nil
 }
@@ -37,14 +40,14 @@ type tunnelError struct{ message string }
 
 func (e *tunnelError) Error() string { return e.message }
 
-// HandleRelay has s join each [Link.Tunnel] to the link that find returns for its name.
+// HandleRelay has s join each [Tunnel] to the link that find returns for its name.
 func HandleRelay(s *Server, find func(name string) (*Link, error)) {
 	register(s, callRelay, true, func(ctx context.Context, name string, x *exchange) (any, error) {
 		link, err := find(name)
 		if err != nil {
 			return nil, err
 		}
-		far, err := link.dig(ctx, callTunnel, nil)
+		far, err := link.client.dig(ctx, callTunnel, nil)
 		if err != nil {
 			return nil, err
 		}
