@@ -21,11 +21,20 @@ var ErrNotFound = errors.New("there is no job")
 type Info struct {
 	ID, Number, Name string
 	State            State
-	// Ended is zero while the job runs, and if it was killed.
+	// Ended is zero while the job runs, and if it ended without a word.
 	Started, Ended time.Time
-	// Dir is the folder of the record and its logs.
-	Dir string
+	// Host is the machine that drives the job, and Dir the folder of the record and its logs.
+	Host, Dir string
+	// KilledBy is who told it to stop, if anyone did.
+	KilledBy string
 	Status
+
+	// The rest is known only of a cluster's job. Owner is who submitted it.
+	Owner    string
+	Detached bool
+	// Warnings and Ending are what a terminal would have shown of a detached job.
+	Warnings []string
+	Ending   string
 }
 
 // IsName reports whether text has the form of a job's id or number.
@@ -41,13 +50,23 @@ func Find(home, idOrNumber string) (*Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	number, isNumber := parseNumber(idOrNumber)
 	for _, info := range all {
-		if idOrNumber == "" || info.ID == idOrNumber || isNumber && info.Number == showNumber(number) {
+		if idOrNumber == "" || Means(idOrNumber, info.ID, info.Number) {
 			return &info, nil
 		}
 	}
-	return nil, fmt.Errorf("%w %s", ErrNotFound, cmp.Or(idOrNumber, "yet"))
+	return nil, NotFound(idOrNumber)
+}
+
+// Means reports whether what a user has typed names the job with that id and number.
+func Means(typed, id, number string) bool {
+	parsed, isNumber := parseNumber(typed)
+	return typed == id || isNumber && ShowNumber(parsed) == number
+}
+
+// NotFound returns the error for a job that has no record.
+func NotFound(idOrNumber string) error {
+	return fmt.Errorf("%w %s", ErrNotFound, cmp.Or(idOrNumber, "yet"))
 }
 
 // List returns the jobs whose records can be read, the newest first.
@@ -59,15 +78,9 @@ func List(home string) ([]Info, error) {
 	host, _ := os.Hostname()
 	var all []Info
 	for _, id := range slices.Backward(ids) {
-		r := &Record{home: home, id: id}
-		if r.load() != nil {
-			continue
+		if r, err := look(home, id, host); err == nil && r.contents.Number != 0 {
+			all = append(all, r.info())
 		}
-		// Another host's locks may not show here. And the job may have just ended in the usual way.
-		if r.contents.State == Running && r.contents.Host == host && r.unlocked() && r.load() == nil && r.contents.State == Running {
-			r.contents.State = Killed
-		}
-		all = append(all, r.info())
 	}
 	// Numbers give the order in which jobs began even if the clock was set back.
 	slices.SortStableFunc(all, func(a, b Info) int {
@@ -76,12 +89,30 @@ func List(home string) ([]Info, error) {
 	return all, nil
 }
 
+// look reads a record, as it appears from the given host.
+func look(home, id, host string) (*Record, error) {
+	r := &Record{home: home, id: id}
+	if err := r.load(); err != nil {
+		return nil, err
+	}
+	// Another host's locks may not show here. And the job may have just ended in the usual way.
+	if r.contents.State == Running && r.contents.Host == host && r.unlocked() && r.load() == nil && r.contents.State == Running {
+		r.contents.State = Killed
+	}
+	return r, nil
+}
+
 func (r *Record) info() Info {
 	started, _ := startOf(r.id)
-	info := Info{ID: r.id, Number: r.Number(), Name: r.contents.Name, State: r.contents.State, Started: started, Dir: r.Dir(), Status: r.contents.Status}
+	info := Info{ID: r.id, Number: r.Number(), Name: r.contents.Name, State: r.contents.State, Started: started, Host: r.contents.Host, Dir: r.Dir(), Status: r.contents.Status}
 	info.Scratch = pathOf(info.Scratch)
 	if info.State != Killed { // the record has the time at which that was found out
 		info.Ended = r.contents.Ended
+	}
+	if info.State == Interrupted {
+		if killer, err := os.ReadFile(filepath.Join(info.Dir, killerFile)); err == nil {
+			info.State, info.KilledBy = Killed, string(killer)
+		}
 	}
 	return info
 }
@@ -118,6 +149,9 @@ type Log struct {
 	Name, Path string
 	Size       int64
 }
+
+// LogPath returns the file in a folder of logs for the attempt with that name.
+func LogPath(dir, name string) string { return filepath.Join(dir, name+logSuffix) }
 
 // Logs returns the logs that the job has so far, in order of name.
 func (i *Info) Logs() ([]Log, error) {

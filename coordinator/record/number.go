@@ -15,7 +15,8 @@ import (
 // countSize is the length of the count's file, which is overwritten in place.
 const countSize = 20
 
-func showNumber(number int64) string { return fmt.Sprintf("%04d", number) }
+// ShowNumber returns a job's number as users see it: "0042".
+func ShowNumber(number int64) string { return fmt.Sprintf("%04d", number) }
 
 // nextNumber counts a new job, and returns its number.
 func nextNumber(home string) (number int64, err error) {

@@ -4,15 +4,31 @@
 //
 //	jobs/ID/job.json   the state, replaced by rename and readable without a lock
 //	jobs/ID/NAME.log   the stderr of each attempt that wrote any
+//	jobs/ID/killer     who asked the job to stop, if anyone did: USER@HOST
 //	running/ID         locked while the job runs; found unlocked, the job was killed
+//	running/ID.kill    a named pipe, on which the running job awaits a killer's name
 //	large/ID           marks a record whose logs are large
 //	count              the latest job's number, locked while the next is taken
+//
+// job.json is one object, of version 1:
+//
+//	version    1; a record of a later version is neither shown nor removed
+//	number     the job's short name; 0 for the run of a cluster's job, which the cluster numbers
+//	name       the job's own
+//	state      running, succeeded, failed, interrupted or killed
+//	host       the name of the machine that ran it
+//	stagings   its staging folders, as file:/// or gomr:/// URLs
+//	ended      an RFC 3339 time; absent while it runs
+//	log_bytes  the size of its logs, once it has ended
+//	steps      a list of {name, maps, maps_done, reduces, reduces_done, reused, counters}
+//	failure, no_replay, scratch   as in [Status], the last a file:/// URL; absent if empty
 //
 // An id begins with the time, so the names alone tell [Sweep] which few records
 // it has to open. Nothing is synced, and a job's result never depends on its record.
 package record
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,6 +45,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 )
 
 const (
@@ -39,7 +56,9 @@ const (
 	largeDir   = "large"
 	countFile  = "count"
 	stateFile  = "job.json"
+	killerFile = "killer"
 	logSuffix  = ".log"
+	killSuffix = ".kill"
 
 	// updatePeriod is the least time between two writes of a running job's status.
 	updatePeriod = time.Second
@@ -73,7 +92,7 @@ const (
 	Succeeded   State = "succeeded"
 	Failed      State = "failed"
 	Interrupted State = "interrupted"
-	Killed      State = "killed" // it ended without a word
+	Killed      State = "killed" // it was told to stop, or ended without a word
 )
 
 // Status is what a job has done so far.
@@ -99,8 +118,8 @@ type StepStatus struct {
 	Counters map[string]map[string]int64 `json:"counters,omitempty"`
 }
 
-// clone returns a copy that shares nothing with s.
-func (s Status) clone() Status {
+// Clone returns a copy that shares nothing with s.
+func (s Status) Clone() Status {
 	s.Steps = slices.Clone(s.Steps)
 	for i := range s.Steps {
 		counters := maps.Clone(s.Steps[i].Counters)
@@ -143,6 +162,15 @@ type Record struct {
 // Start records a job as running. Call it before the staging folders are made, so
 // that no kill can leave a staging that no record names.
 func Start(home, id string, job *conf.Job, stagings []string) (*Record, error) {
+	return start(home, id, job, stagings, nextNumber)
+}
+
+// StartUnnumbered is [Start] for a job that a cluster lists. It takes no number, and [List] leaves it out.
+func StartUnnumbered(home, id string, job *conf.Job, stagings []string) (*Record, error) {
+	return start(home, id, job, stagings, func(string) (int64, error) { return 0, nil })
+}
+
+func start(home, id string, job *conf.Job, stagings []string, number func(home string) (int64, error)) (*Record, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
@@ -157,7 +185,7 @@ func Start(home, id string, job *conf.Job, stagings []string) (*Record, error) {
 	for i := range job.Steps {
 		r.contents.Steps = append(r.contents.Steps, StepStatus{Name: job.Steps[i].Name})
 	}
-	if r.contents.Number, err = nextNumber(home); err != nil {
+	if r.contents.Number, err = number(home); err != nil {
 		return nil, err
 	}
 	// The lock comes first: a sweep tries it only once the state is there.
@@ -175,20 +203,20 @@ func Start(home, id string, job *conf.Job, stagings []string) (*Record, error) {
 }
 
 // Number returns the short name that users know the job by: "0042".
-func (r *Record) Number() string { return showNumber(r.contents.Number) }
+func (r *Record) Number() string { return ShowNumber(r.contents.Number) }
 
 // Dir returns the folder that holds the record and its logs.
 func (r *Record) Dir() string { return filepath.Join(r.home, jobsDir, r.id) }
 
 // CreateLog starts the log of the attempt with that name. It is safe for concurrent use.
 func (r *Record) CreateLog(name string) (*os.File, error) {
-	return os.OpenFile(filepath.Join(r.Dir(), name+logSuffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return os.OpenFile(LogPath(r.Dir(), name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
 // Update sets the job's status, of which it takes a copy. That is written within
 // a second, and no sooner than a second after the last. The error is the last write's.
 func (r *Record) Update(status Status) error {
-	status = status.clone()
+	status = status.Clone()
 	if status.Scratch != "" {
 		status.Scratch = fileURL(status.Scratch)
 	}
@@ -255,7 +283,10 @@ func (r *Record) takeLock(flags int) error {
 	return nil
 }
 
-func (r *Record) dropLock() error { return errors.Join(os.Remove(r.lock.Name()), r.lock.Close()) }
+func (r *Record) dropLock() error {
+	_ = unix.Unlink(r.lock.Name() + killSuffix) // not every job has one
+	return errors.Join(os.Remove(r.lock.Name()), r.lock.Close())
+}
 
 func (r *Record) save() error {
 	r.saved = time.Now()
@@ -270,13 +301,17 @@ func (r *Record) save() error {
 	return os.Rename(final+".new", final)
 }
 
+var errNewer = errors.New("the record is of a later version of gomr")
+
 func (r *Record) load() error {
 	data, err := os.ReadFile(filepath.Join(r.Dir(), stateFile))
 	if err != nil {
 		return err
 	}
 	var loaded contents
-	if err := json.Unmarshal(data, &loaded); err != nil {
+	if err = json.Unmarshal(data, &loaded); loaded.Version > version {
+		return errNewer
+	} else if err != nil {
 		return err
 	}
 	if loaded.Version != version {
@@ -286,13 +321,19 @@ func (r *Record) load() error {
 	return nil
 }
 
-func fileURL(path string) string { return (&url.URL{Scheme: "file", Path: path}).String() }
+func fileURL(path string) string {
+	root, rest := urlpath.Parse(path)
+	return cmp.Or(root, "file://") + (&url.URL{Path: rest}).EscapedPath()
+}
 
 // pathOf undoes fileURL, and returns "" for what is no URL.
 func pathOf(fileURL string) string {
 	parsed, err := url.Parse(fileURL)
-	if err != nil {
+	if err != nil || parsed.Scheme == "" {
 		return ""
+	}
+	if parsed.Scheme != "file" {
+		return parsed.Scheme + "://" + parsed.Host + parsed.Path
 	}
 	return parsed.Path
 }

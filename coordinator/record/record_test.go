@@ -88,7 +88,7 @@ func TestRecordsArePrivate(t *testing.T) {
 
 func TestSweepRemovesOnlyDeadJobsStaging(t *testing.T) {
 	home := t.TempDir()
-	live, liveStaging := start(t, home, 2*maxAge)
+	live, liveStaging := start(t, home, 2*MaxAge)
 	dead, deadStaging := start(t, home, time.Minute)
 	elsewhere, elsewhereStaging := start(t, home, time.Minute)
 	elsewhere.contents.Host += "-other"
@@ -121,7 +121,7 @@ func TestSweepLeavesAJobThatIsStarting(t *testing.T) {
 	home := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(home, runningDir), 0o700))
 	starting := filepath.Join(home, runningDir, NewID(today))
-	abandoned := filepath.Join(home, runningDir, NewID(today.Add(-2*maxAge)))
+	abandoned := filepath.Join(home, runningDir, NewID(today.Add(-2*MaxAge)))
 	must(t, os.WriteFile(starting, nil, 0o600))
 	must(t, os.WriteFile(abandoned, nil, 0o600))
 	sweepNow(t, home)
@@ -132,8 +132,8 @@ func TestSweepLeavesAJobThatIsStarting(t *testing.T) {
 
 func TestSweepRetiresByAge(t *testing.T) {
 	home := t.TempDir()
-	old, recent := finished(t, home, maxAge+time.Hour, 1), finished(t, home, maxAge-time.Hour, 1)
-	long, _ := start(t, home, 2*maxAge)
+	old, recent := finished(t, home, MaxAge+time.Hour, 1), finished(t, home, MaxAge-time.Hour, 1)
+	long, _ := start(t, home, 2*MaxAge)
 	must(t, long.Finish(Failed, today.Add(-time.Hour)))
 	stranger := filepath.Join(home, jobsDir, "a-note")
 	must(t, os.WriteFile(stranger, nil, 0o600))
@@ -148,7 +148,7 @@ func TestSweepRetiresByAge(t *testing.T) {
 func TestSweepRetiresByCountAFewAtATime(t *testing.T) {
 	home := t.TempDir()
 	var ids []string
-	for age := maxRecords + retiresPerSweep + 3; age > 0; age-- {
+	for age := MaxRecords + retiresPerSweep + 3; age > 0; age-- {
 		id := NewID(today.Add(-time.Duration(age) * time.Minute))
 		must(t, os.MkdirAll(filepath.Join(home, jobsDir, id), 0o700))
 		ids = append(ids, id)
@@ -163,7 +163,7 @@ func TestSweepRetiresByCountAFewAtATime(t *testing.T) {
 
 func TestSweepRetiresBySize(t *testing.T) {
 	home := t.TempDir()
-	const share = maxLargeBytes * 2 / 5
+	const share = MaxLogBytes * 2 / 5
 	want := map[*Record]bool{
 		finished(t, home, 4*time.Hour, 1):     true,
 		finished(t, home, 3*time.Hour, share): false,
@@ -177,7 +177,7 @@ func TestSweepRetiresBySize(t *testing.T) {
 		}
 	}
 
-	justEnded := finished(t, home, time.Second, 2*maxLargeBytes)
+	justEnded := finished(t, home, time.Second, 2*MaxLogBytes)
 	sweepNow(t, home)
 	if !exists(justEnded.Dir()) {
 		t.Error("logs were retired before anyone could read them")
@@ -193,7 +193,7 @@ func BenchmarkRecord(b *testing.B) {
 
 func BenchmarkSweep(b *testing.B) {
 	home := b.TempDir()
-	for range maxRecords {
+	for range MaxRecords {
 		finished(b, home, 0, 0)
 	}
 	for b.Loop() {

@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,14 +13,15 @@ import (
 )
 
 const (
-	maxAge     = 72 * time.Hour
-	maxRecords = 500
-	// Records with over largeLogs bytes of logs share maxLargeBytes between them.
-	largeLogs     = 256 << 10
-	maxLargeBytes = 512 << 20
-	// Logs outlast the bounds on count and size by readingTime, since their
+	// MaxAge and MaxRecords bound the records of jobs that have ended.
+	MaxAge     = 72 * time.Hour
+	MaxRecords = 500
+	// Records with over largeLogs bytes of logs share MaxLogBytes between them.
+	largeLogs   = 256 << 10
+	MaxLogBytes = 512 << 20
+	// Logs outlast the bounds on count and size by ReadingTime, since their
 	// job's last message has just pointed to them.
-	readingTime = 10 * time.Minute
+	ReadingTime = 10 * time.Minute
 	// retiresPerSweep bounds one sweep's work. Each run adds only one record,
 	// so a backlog still shrinks.
 	retiresPerSweep = 16
@@ -52,7 +54,7 @@ func (s *sweep) list(folder string) []string {
 
 func (s *sweep) startedLongAgo(id string) bool {
 	started, _ := startOf(id)
-	return s.now.Sub(started) > maxAge
+	return s.now.Sub(started) > MaxAge
 }
 
 // bury clears up after a job if it is dead, and reports whether it did.
@@ -61,7 +63,8 @@ func (s *sweep) bury(ctx context.Context, files dfs.FileSystem, id string) bool 
 	// A job with no state yet may be about to take its lock, and one on another
 	// host that shares this home has a staging that only that host may see.
 	host, _ := os.Hostname()
-	if ours := r.load() == nil && r.contents.Host == host; !ours && !s.startedLongAgo(id) {
+	err := r.load()
+	if ours := err == nil && r.contents.Host == host; errors.Is(err, errNewer) || !ours && !s.startedLongAgo(id) {
 		return false
 	}
 	if r.takeLock(0) != nil {
@@ -86,7 +89,7 @@ func (s *sweep) bury(ctx context.Context, files dfs.FileSystem, id string) bool 
 }
 
 func (s *sweep) retireOldest(all []string) {
-	excess := len(all) - maxRecords
+	excess := len(all) - MaxRecords
 	looked := 0
 	for place, id := range all {
 		if looked == retiresPerSweep || place >= excess && !s.startedLongAgo(id) {
@@ -95,9 +98,12 @@ func (s *sweep) retireOldest(all []string) {
 		if s.running[id] {
 			continue
 		}
-		looked++
 		r := &Record{home: s.home, id: id}
-		if r.load() != nil || s.now.Sub(r.contents.Ended) > maxAge || place < excess && !s.beingRead(r) {
+		err := r.load()
+		if errors.Is(err, errNewer) {
+			continue
+		}
+		if looked++; err != nil || s.now.Sub(r.contents.Ended) > MaxAge || place < excess && !s.beingRead(r) {
 			s.retire(r)
 		}
 	}
@@ -109,8 +115,11 @@ func (s *sweep) retireLargest() {
 	for _, id := range slices.Backward(s.list(largeDir)) {
 		r := &Record{home: s.home, id: id}
 		err := r.load()
+		if errors.Is(err, errNewer) {
+			continue
+		}
 		total += r.contents.LogBytes
-		if err != nil || total > maxLargeBytes && !s.beingRead(r) {
+		if err != nil || total > MaxLogBytes && !s.beingRead(r) {
 			s.retire(r)
 			if retired++; retired == retiresPerSweep {
 				return
@@ -120,7 +129,7 @@ func (s *sweep) retireLargest() {
 }
 
 func (s *sweep) beingRead(r *Record) bool {
-	return r.contents.LogBytes > 0 && s.now.Sub(r.contents.Ended) < readingTime
+	return r.contents.LogBytes > 0 && s.now.Sub(r.contents.Ended) < ReadingTime
 }
 
 func (s *sweep) retire(r *Record) {
