@@ -54,12 +54,12 @@ func (s *Store) createFrom(ctx context.Context, from dfs.File) (ID, error) {
 	defer to.Discard()
 	buffer := copyBuffers.Get().(*[copyBufferSize]byte)
 	defer copyBuffers.Put(buffer)
-	for to.size < info.Size {
+	for to.sums.size < info.Size {
 		if err := ctx.Err(); err != nil {
 			return "", err
 		}
-		block := buffer[:min(copyBufferSize, info.Size-to.size)]
-		if n, err := from.ReadAt(block, to.size); n < len(block) {
+		block := buffer[:min(copyBufferSize, info.Size-to.sums.size)]
+		if n, err := from.ReadAt(block, to.sums.size); n < len(block) {
 			return "", cutShort(err)
 		}
 		if _, err := to.Write(block); err != nil {

@@ -79,6 +79,11 @@ func (s *Store) Verify(id ID) error {
 		return err
 	}
 	defer func() { _ = c.Close() }()
+	return c.Verify()
+}
+
+// Verify reads the whole chunk, and returns an error if it is damaged.
+func (c *Chunk) Verify() error {
 	r, err := c.Range(0, c.size)
 	if err != nil {
 		return err

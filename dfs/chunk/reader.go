@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"gomr/dfs/pagecache"
@@ -13,12 +14,21 @@ import (
 // dropStep is a multiple of the largest page in the cache, as none is dropped in part.
 const dropStep = 2 << 20
 
+// File is what a chunk is read from.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	Name() string
+	Stat() (fs.FileInfo, error)
+}
+
 // Chunk is a chunk that is open for reading.
 type Chunk struct {
-	store *Store
-	id    ID
-	file  *os.File
-	size  int64
+	id   ID
+	file File
+	size int64
+	// drop, unless nil, may take a range that has been read out of the page cache.
+	drop func(start, end int64) (dropped bool)
 }
 
 // Open opens a committed chunk. Its errors, and those of reading, are each an [*UnreadError].
@@ -31,7 +41,23 @@ func (s *Store) Open(id ID) (*Chunk, error) {
 	if err != nil {
 		return nil, Unread(id, err)
 	}
-	c := &Chunk{store: s, id: id, file: file}
+	c, err := FromFile(id, file)
+	if err != nil {
+		return nil, err
+	}
+	c.drop = func(start, end int64) bool {
+		if !s.outgrewCache() {
+			return false
+		}
+		pagecache.Drop(file, start, end)
+		return true
+	}
+	return c, nil
+}
+
+// FromFile is as [Store.Open], for a file that is kept elsewhere. It takes the file over.
+func FromFile(id ID, file File) (*Chunk, error) {
+	c := &Chunk{id: id, file: file}
 	if err := c.readFooter(); err != nil {
 		_ = file.Close()
 		return nil, err
@@ -144,8 +170,7 @@ func (r *rangeReader) fetch(buffer []byte) ([]byte, error) {
 	}
 	data := buffer[r.offset-start : min(int64(len(buffer)), r.end-start)]
 	r.offset += int64(len(data))
-	if end := r.offset - r.offset%dropStep; end > r.dropped && r.chunk.store.outgrewCache() {
-		pagecache.Drop(r.chunk.file, r.dropped, end)
+	if end := r.offset - r.offset%dropStep; end > r.dropped && r.chunk.drop != nil && r.chunk.drop(r.dropped, end) {
 		r.dropped = end
 	}
 	return data, nil

@@ -1,9 +1,13 @@
 // Package chunk keeps one host's checksummed, immutable chunks and reads ranges of them.
 //
-// A chunk's file is its data, then a CRC-32C for each block of the data, then a
-// footer. No byte is returned before its block's checksum has matched. Chunks
-// are scratch: they are never synced, and up to a limit the page cache is their
-// memory tier. Past it they only pass through the cache, to the disk and back.
+// A chunk's file, in version 1, is its data; then a CRC-32C (Castagnoli) in 4
+// bytes for each 16 KiB block of the data, of which the last may be short; then
+// the data's length in 8 bytes, "gomrchk", and the byte 1. Numbers are little-
+// endian. No byte is returned before its block's checksum has matched.
+//
+// A [Store]'s chunks are scratch: they are never synced, and up to a limit the
+// page cache is their memory tier. Past it they only pass through the cache, to
+// the disk and back. Package replica keeps files of the same format durably.
 package chunk
 
 import (

@@ -134,8 +134,8 @@ func (d downloader) Read(p []byte) (int, error) {
 	return n, decodeError(err)
 }
 
-// Pull has the store copy a chunk from the first of some places that gives it
-// whole, unless it has an intact replica already. It replaces a rotten one.
+// Pull has the store copy a chunk from the first of some places, going on from
+// the next if one fails, unless it has an intact replica already. It replaces a rotten one.
 // Sources that turn out to be bad say so in their own News.
 func (c *Client) Pull(ctx context.Context, id chunk.ID, from []Place) error {
 	return c.do(ctx, callPull, pulling{id, from})
@@ -153,11 +153,6 @@ func (c *Client) PutSnapshot(ctx context.Context, name string, sequence uint64, 
 	if err != nil {
 		return err
 	}
-	return fill(w, content)
-}
-
-// fill writes all of content, and ends w.
-func fill(w Writer, content io.Reader) error {
 	defer w.Discard()
 	if _, err := io.Copy(w, content); err != nil {
 		return err

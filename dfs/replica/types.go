@@ -54,6 +54,8 @@ type News struct {
 	Rotten []chunk.ID
 	// Missing replicas have left the inventory other than by Delete: their file or their disk has gone.
 	Missing []chunk.ID
+	// Found replicas are sound again other than by a call: their disk has come back, or can be read after all.
+	Found []Entry
 }
 
 // Snapshot describes a named blob that a store keeps for the namespace.
