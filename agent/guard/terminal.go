@@ -53,6 +53,19 @@ func canAsk() bool {
 	return inForeground(fd)
 }
 
+// OwnTerminal returns what [Terminal.Ask] is to a guarded process, for one that has
+// no guard. It is nil unless the process is in the foreground of a terminal.
+func OwnTerminal() func(ctx context.Context, prompt string, secret bool) (string, error) {
+	if !canAsk() {
+		return nil
+	}
+	var own console
+	return func(ctx context.Context, prompt string, secret bool) (string, error) {
+		answer, err := own.ask(ctx, prompt, secret)
+		return string(answer), err
+	}
+}
+
 // ask shows a prompt, and returns the line that is typed after it, without its end.
 func (c *console) ask(ctx context.Context, prompt string, secret bool) ([]byte, error) {
 	fd, err := openTerminal()

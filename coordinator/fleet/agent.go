@@ -29,10 +29,17 @@ type Agent struct {
 	Resources proto.Resources
 	// Client's calls end when the agent is lost.
 	Client *rpc.Client
+	// Data, in a standing fleet, has the calls of package replica, and ends likewise.
+	Data *rpc.Client
 
 	link *rpc.Link
-	news chan struct{} // another agent has been lost
-	told int           // how many of the fleet's losses it knows of; under the fleet's lock
+	// session says that the agent is a standing one, and outlives this link.
+	session  bool
+	rejected chan error
+	news     chan struct{} // another agent has been lost
+	// untold are the losses that it does not know of, after the first told. Both are under the fleet's lock.
+	untold []proto.AgentID
+	told   int
 
 	mu   sync.Mutex
 	load proto.Load
@@ -49,16 +56,16 @@ func (a *Agent) Load() proto.Load {
 // Done is closed when the agent's link ends. For a call that fails for the link's sake, that is before it returns.
 func (a *Agent) Done() <-chan struct{} { return a.link.Done() }
 
-// attend sends beats to an agent until it is lost or the fleet closes. It closes
+// attend sends beats to an agent until it is lost or ctx ends. It closes
 // the link, and returns why.
-func (f *Fleet) attend(a *Agent) error {
+func (f *Fleet) attend(ctx context.Context, a *Agent) error {
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	defer func() { _ = a.link.Close() }()
 
 	silent := make(chan struct{})
 	helpers.Go(func() {
-		if awaitSilence(a.Done(), a.link.Received) {
+		if awaitSilence(a.Done(), silenceLimit, a.link.Received) {
 			close(silent)
 		}
 	})
@@ -83,9 +90,12 @@ func (f *Fleet) attend(a *Agent) error {
 			return a.link.Err()
 		case <-silent:
 			return fmt.Errorf("nothing was heard from it for %.0f s", silenceLimit.Seconds())
-		case <-f.life.Done():
+		case why := <-a.rejected:
 			f.dismiss(a)
-			return rpc.ErrClosed
+			return rejection{why}
+		case <-ctx.Done():
+			f.dismiss(a)
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -93,7 +103,7 @@ func (f *Fleet) attend(a *Agent) error {
 // beat says whether the agent answered in time.
 func (f *Fleet) beat(a *Agent, patience time.Duration) bool {
 	f.mu.Lock()
-	gone, told := f.lost[a.told:], len(f.lost)
+	gone, told := a.untold, a.told+len(a.untold)
 	f.mu.Unlock()
 
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
@@ -108,13 +118,15 @@ func (f *Fleet) beat(a *Agent, patience time.Duration) bool {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	a.told = max(a.told, told)
+	if told > a.told {
+		a.untold, a.told = a.untold[told-a.told:], told
+	}
 	return true
 }
 
-// dismiss ends an agent's link and, unless it is silent, waits for it to go.
+// dismiss ends an agent's link and, unless it is silent or is to stay, waits for it to go.
 func (f *Fleet) dismiss(a *Agent) {
-	if !f.beat(a, lastBeatTime) {
+	if a.session || !f.beat(a, lastBeatTime) {
 		return
 	}
 	a.link.HangUp()
@@ -124,15 +136,15 @@ func (f *Fleet) dismiss(a *Agent) {
 	}
 }
 
-// awaitSilence returns true once received has not changed for silenceLimit, or
+// awaitSilence returns true once received has not changed for limit, or
 // false when done is closed. It counts ticks, so that the suspension of this
 // process is no silence.
-func awaitSilence(done <-chan struct{}, received func() int64) bool {
+func awaitSilence(done <-chan struct{}, limit time.Duration, received func() int64) bool {
 	const tick = beatTime / 2
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	last := received()
-	for silence := time.Duration(0); silence < silenceLimit; {
+	for silence := time.Duration(0); silence < limit; {
 		select {
 		case <-done:
 			return false

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,13 +16,15 @@ type Kind uint8
 const (
 	// Joined says that a host has an agent.
 	Joined Kind = iota
-	// Refused says that a launch or relaunch has failed for good.
+	// Refused says that a launch or relaunch has failed: for good, but in a standing cluster.
 	Refused
 	// Lost says that an agent's link has ended. It follows promptly on any call that failed for that.
 	Lost
 	// Settled comes once: when no host is being launched, or when some have joined
 	// and none has for three seconds in which no question was being asked.
 	Settled
+	// Recounted says only that Pending, or the list of hosts, may have changed.
+	Recounted
 )
 
 // Change is something that has happened to a fleet.
@@ -32,27 +35,43 @@ type Change struct {
 	Agent *Agent
 	// Err, for Refused and Lost, is one line that can follow "HOST cannot join: " or "HOST was lost: ".
 	Err error
-	// Pending is the number of hosts being launched after this change, relaunches too.
+	// Pending is the number of hosts being launched after this change, relaunches too. In a
+	// standing cluster it leaves out those whose last launch failed, and counts a head that is awaited.
 	Pending int
 }
 
+// entry is a place in the list of changes. Those that no one is to read are garbage.
+type entry struct {
+	filled chan struct{} // closed once the others are set
+	change Change
+	next   *entry
+}
+
+func newEntry() *entry { return &entry{filled: make(chan struct{})} }
+
 // Watch gives every change since the fleet began, in order, until ctx ends. The
 // channel is never closed, and the fleet does not wait for its reader.
+//
+// A standing fleet has no past: it starts with a Joined or Refused for each host
+// that now is so, and then Settled.
 func (f *Fleet) Watch(ctx context.Context) <-chan Change {
+	f.mu.Lock()
+	at := f.first
+	if at == nil {
+		at = f.present()
+	}
+	f.mu.Unlock()
+
 	out := make(chan Change)
 	go func() {
-		for seen := 0; ; {
-			changes, changed := f.changesAfter(seen)
-			for _, change := range changes {
-				select {
-				case out <- change:
-				case <-ctx.Done():
-					return
-				}
-			}
-			seen += len(changes)
+		for ; ; at = at.next {
 			select {
-			case <-changed:
+			case <-at.filled:
+			case <-ctx.Done():
+				return
+			}
+			select {
+			case out <- at.change:
 			case <-ctx.Done():
 				return
 			}
@@ -61,19 +80,32 @@ func (f *Fleet) Watch(ctx context.Context) <-chan Change {
 	return out
 }
 
-// changesAfter returns all but the first changes, and a channel that is closed when there are more.
-func (f *Fleet) changesAfter(seen int) ([]Change, <-chan struct{}) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.changes[seen:], f.changed
+// present returns changes that lead to the fleet as it is, and on to those to come. It needs f.mu held.
+func (f *Fleet) present() *entry {
+	at := f.last
+	prepend := func(change Change) {
+		change.Pending = f.pending
+		at = &entry{filled: make(chan struct{}), change: change, next: at}
+		close(at.filled)
+	}
+	prepend(Change{Kind: Settled})
+	for _, h := range slices.Backward(f.hosts) {
+		if h.agent != nil {
+			prepend(Change{Kind: Joined, Host: h.name, Agent: h.agent})
+		} else if !h.awaited {
+			prepend(Change{Kind: Refused, Host: h.name, Err: h.err})
+		}
+	}
+	return at
 }
 
 // publish needs f.mu held.
 func (f *Fleet) publish(change Change) {
 	change.Pending = f.pending
-	f.changes = append(f.changes, change)
-	close(f.changed)
-	f.changed = make(chan struct{})
+	at := f.last
+	f.last = newEntry()
+	at.change, at.next = change, f.last
+	close(at.filled)
 	if f.pending == 0 {
 		f.settle()
 	}
@@ -95,39 +127,63 @@ func (f *Fleet) settleIf(due bool) {
 	}
 }
 
-func (f *Fleet) join(agent *Agent) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.agents[agent.ID] = agent
-	agent.told = len(f.lost) // of earlier losses it learns by asking
-	f.pending--
-	f.publish(Change{Kind: Joined, Host: agent.Host, Agent: agent})
-}
-
-func (f *Fleet) refuse(host string, why error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.pending--
-	f.publish(Change{Kind: Refused, Host: host, Err: why})
-}
-
-func (f *Fleet) lose(agent *Agent, why error, relaunch bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	delete(f.agents, agent.ID)
-	f.lost = append(f.lost, agent.ID)
-	if relaunch {
+// count makes a host one of the pending, or not. It needs f.mu held.
+func (f *Fleet) count(h *host, awaited bool) {
+	if awaited && !h.awaited {
 		f.pending++
+	} else if h.awaited && !awaited {
+		f.pending--
 	}
-	f.publish(Change{Kind: Lost, Host: agent.Host, Agent: agent, Err: why})
-	if f.life.Err() != nil {
+	h.awaited = awaited
+}
+
+func (f *Fleet) join(h *host, agent *Agent) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.agents[agent.ID] = agent // of earlier losses it learns by asking
+	h.agent, h.err, h.since, h.retried = agent, nil, time.Now(), false
+	f.count(h, false)
+	f.publish(Change{Kind: Joined, Host: h.name, Agent: agent})
+}
+
+func (f *Fleet) refuse(h *host, why error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.refuseLocked(h, why)
+}
+
+// refuseLocked tells nobody of a host that only fails as it did before.
+func (f *Fleet) refuseLocked(h *host, why error) {
+	news := h.awaited || h.retried || h.err == nil || h.err.Error() != why.Error()
+	h.err, h.retried = why, len(h.hurry) > 0
+	if f.count(h, false); news {
+		f.publish(Change{Kind: Refused, Host: h.name, Err: why})
+	}
+}
+
+// lose gives a host's agent up. awaited says that another is likely to come.
+func (f *Fleet) lose(h *host, why error, awaited bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	agent := h.agent
+	delete(f.agents, agent.ID)
+	h.agent, h.err, h.since = nil, why, time.Now()
+	f.count(h, awaited)
+	f.publish(Change{Kind: Lost, Host: h.name, Agent: agent, Err: why})
+	if f.life.Err() != nil || agent.session { // which agents are gone is for the head to say
 		return
 	}
 	for _, other := range f.agents {
-		select {
-		case other.news <- struct{}{}:
-		default:
-		}
+		other.untold = append(other.untold, agent.ID)
+		offer(other.news, struct{}{})
+	}
+}
+
+// offer sends a value unless the channel is full.
+func offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
 	}
 }
 
@@ -140,27 +196,26 @@ const (
 func (f *Fleet) settleWhenQuiet(asking func() bool) {
 	ticker := time.NewTicker(quietTick)
 	defer ticker.Stop()
+	ctx, stop := context.WithCancel(f.life)
+	defer stop()
 	var quiet time.Duration
-	for seen, joined := 0, false; ; {
+	for news, joined := f.Watch(ctx), false; ; {
 		select {
 		case <-f.life.Done():
 			return
-		case <-ticker.C:
-		}
-		if quiet += quietTick; !joined || asking() {
-			quiet = 0
-		}
-		changes, _ := f.changesAfter(seen)
-		seen += len(changes)
-		for _, change := range changes {
+		case change := <-news:
 			switch change.Kind {
 			case Settled:
 				return
 			case Joined:
-				joined, quiet = true, 0
+				joined, quiet = true, -quietTick // the next tick comes after less than a whole one
 			}
+		case <-ticker.C:
+			if quiet += quietTick; !joined || asking() {
+				quiet = 0
+			}
+			f.settleIf(quiet >= quietTime)
 		}
-		f.settleIf(quiet >= quietTime)
 	}
 }
 

@@ -28,7 +28,8 @@ type keeper struct {
 	fleet     *Fleet
 	launcher  launch.Launcher
 	authority func() (*rpc.Authority, error) // nil if agents have no peers
-	host      conf.Host
+	host      *host
+	settings  conf.HostSettings
 
 	greeted int // how many agents have had an id
 }
@@ -43,14 +44,14 @@ func (k *keeper) keep(ctx context.Context) {
 	for relaunches := 0; ; relaunches++ {
 		again := relaunches < maxRelaunches
 		if err == nil {
-			k.fleet.join(agent)
-			why := k.fleet.attend(agent)
+			k.fleet.join(k.host, agent)
+			why := k.fleet.attend(k.fleet.life, agent)
 			again = again && ctx.Err() == nil && k.fleet.life.Err() == nil
-			if k.fleet.lose(agent, reason(why), again); !again {
+			if k.fleet.lose(k.host, reason(why), again); !again {
 				return
 			}
 		} else if relaunches == 0 || !again || !worthRetrying(ctx, err) {
-			k.fleet.refuse(k.host.Name, reason(err))
+			k.fleet.refuse(k.host, reason(err))
 			return
 		}
 		agent, err = k.launchAfterPause(ctx, relaunches)
@@ -72,7 +73,7 @@ func (k *keeper) launchAfterPause(ctx context.Context, earlierPauses int) (*Agen
 }
 
 func (k *keeper) launch(ctx context.Context) (*Agent, error) {
-	pipe, err := k.launcher.Launch(ctx, k.host.Name)
+	pipe, err := k.launcher.Launch(ctx, k.host.name)
 	if err != nil {
 		return nil, err
 	}
@@ -80,28 +81,13 @@ func (k *keeper) launch(ctx context.Context) (*Agent, error) {
 	if err != nil {
 		return nil, errors.Join(err, pipe.Close())
 	}
-	greeting, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() {
-		if awaitSilence(greeting.Done(), func() int64 { return 0 }) {
-			cancel(fmt.Errorf("its agent started but did not answer within %.0f s; the host may be overloaded, or its scratch folder may hang", silenceLimit.Seconds()))
-		}
-	}()
-	agent, err := k.fleet.greet(greeting, pipe, hello)
-	if errors.Is(err, context.Canceled) {
-		err = context.Cause(greeting)
-	}
-	if err != nil {
-		return nil, err
-	}
-	agent.Host = k.host.Name
-	return agent, nil
+	return k.fleet.greetWithin(ctx, silenceLimit, pipe, hello)
 }
 
 func (k *keeper) hello() (proto.Hello, error) {
 	k.greeted++
-	id := fmt.Sprintf("%s#%d", k.host.Name, k.greeted)
-	hello := proto.Hello{Version: proto.Version, Agent: proto.AgentID(id), Settings: k.host.HostSettings, Lease: lease}
+	id := fmt.Sprintf("%s#%d", k.host.name, k.greeted)
+	hello := proto.Hello{Version: proto.Version, Agent: proto.AgentID(id), Host: k.host.name, Settings: k.settings, Lease: lease}
 	if k.authority == nil {
 		return hello, nil
 	}

@@ -7,6 +7,9 @@
 // Beside these, both ends of a link serve the calls of package export: the
 // coordinator for the submitter's files and the agent for its chunks, each as a
 // share that has the job's id for its name.
+//
+// A standing agent's link is to its cluster's head, and has the calls of package
+// replica too. A job's driver opens a session with it: a link of its own, on a pipe.
 package proto
 
 import (
@@ -15,6 +18,7 @@ import (
 	"gomr/conf"
 	"gomr/dfs/chunk"
 	"gomr/dfs/manifest"
+	"gomr/dfs/replica"
 	"gomr/internal/rpc"
 	"gomr/streaming"
 	"gomr/streaming/input"
@@ -22,7 +26,7 @@ import (
 )
 
 // Version changes whenever a message does.
-const Version = 3
+const Version = 4
 
 // The coordinator's calls, each with its request and its reply.
 const (
@@ -45,7 +49,8 @@ const (
 	CallFetch    = "fetch"     // to another agent: Fetch -> the bytes of [shuffle.Send]
 )
 
-// AgentID names an agent for as long as its link lasts. A host that is launched again gets another.
+// AgentID names an agent for as long as its link lasts. A host that is launched again
+// gets another. On a session it is as [SessionID] makes it.
 type AgentID = chunk.Holder
 
 // Hello starts a link, and comes before any other call. An agent of another version refuses it.
@@ -58,6 +63,10 @@ type Hello struct {
 	Lease time.Duration
 	// Credentials are the agent's own towards its peers. With none it has no peers, and opens no port.
 	Credentials *rpc.Credentials
+	// Standing, unless nil, makes it an agent of a standing cluster.
+	Standing *Standing
+	// Host is the coordinator's name for its host.
+	Host string
 }
 
 // Resources is what an agent offers.
@@ -73,6 +82,13 @@ type Resources struct {
 	ScratchFree int64
 	// Addresses are where peers may be able to reach it, as HOST:PORT.
 	Addresses []string
+	// PID is the process that serves the link.
+	PID int
+
+	// Store is a standing agent's, on its link to the head. If it cannot be opened
+	// Hello fails, but for one that is not this head's: then only Foreign is set.
+	Store   replica.Info
+	Foreign *replica.ForeignError
 }
 
 // Beat is the coordinator's sign of life.
@@ -185,6 +201,8 @@ type Shuffle struct {
 
 // Fetch asks another agent for its share of a reducer's input.
 type Fetch struct {
+	// Holder is the id on whose link the job is open.
+	Holder  AgentID
 	JobID   string
 	Request shuffle.Request
 }
@@ -231,7 +249,8 @@ type CloseJob struct {
 	Succeeded bool
 }
 
-// Closed says how many bytes the agent has received from its peers since its link began.
+// Closed says how many bytes the agent has received from its peers for the
+// jobs of this link. A session has one job.
 type Closed struct {
 	Direct, Relayed int64
 }

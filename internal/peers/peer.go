@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gomr/internal/proto"
@@ -14,6 +15,8 @@ import (
 const (
 	// patience is how long calls wait for the first test of a peer's addresses.
 	patience = time.Second
+	// A hasty caller waits so only if an address connects within two of the head's round trips and leeway.
+	leeway = 15 * time.Millisecond
 	// After a test or a direct route has failed, the next test is not before
 	// firstRest. Each further failure doubles that, up to longestRest.
 	firstRest   = 5 * time.Second
@@ -42,7 +45,7 @@ type peer struct {
 }
 
 func newPeer(peers *Peers, id proto.AgentID) *peer {
-	p := &peer{peers: peers, id: id, tunnel: peers.link.Tunnel(string(id), &peers.relayed), decided: make(chan struct{}), rest: firstRest}
+	p := &peer{peers: peers, id: id, tunnel: rpc.Tunnel(peers.head, string(id)), decided: make(chan struct{}), rest: firstRest}
 	p.decide = sync.OnceFunc(func() { close(p.decided) })
 	p.life, p.end = context.WithCancelCause(peers.life)
 	p.client = rpc.NewClient(p.life, p)
@@ -114,7 +117,12 @@ func (p *peer) test() {
 
 // findRoute tries all of the peer's addresses at once. It returns the first that leads to it, or nil.
 func (p *peer) findRoute() *rpc.Route {
-	found, err := rpc.Call[proto.Peer](p.life, p.peers.link.Client(), proto.CallFindPeer, proto.FindPeer{Agent: p.id})
+	head, err := p.peers.head(p.life)
+	if err != nil {
+		return nil
+	}
+	asked := time.Now()
+	found, err := rpc.Call[proto.Peer](p.life, head, proto.CallFindPeer, proto.FindPeer{Agent: p.id})
 	if found.Gone {
 		p.peers.Gone([]proto.AgentID{p.id})
 	}
@@ -122,6 +130,14 @@ func (p *peer) findRoute() *rpc.Route {
 		return nil
 	}
 	defer time.AfterFunc(patience, p.decide).Stop()
+	var connected atomic.Bool
+	if p.peers.hasty {
+		defer time.AfterFunc(2*time.Since(asked)+leeway, func() {
+			if !connected.Load() {
+				p.decide()
+			}
+		}).Stop()
+	}
 
 	ctx, cancel := context.WithCancel(p.life)
 	defer cancel()
@@ -132,9 +148,9 @@ func (p *peer) findRoute() *rpc.Route {
 		if err != nil || !usable(address.Addr().Unmap()) {
 			continue
 		}
-		route := p.directRoute(address)
+		route := p.directRoute(address, &connected)
 		tests.Go(func() {
-			if route.Test(ctx) == nil {
+			if route.Prepare(ctx) == nil {
 				select {
 				case first <- route:
 					cancel()
@@ -150,7 +166,14 @@ func (p *peer) findRoute() *rpc.Route {
 	return <-first
 }
 
-func (p *peer) directRoute(address netip.AddrPort) *rpc.Route {
-	dial := func(ctx context.Context) (net.Conn, error) { return p.peers.dial(ctx, address) }
-	return p.peers.identity.Direct(string(p.id), dial, !address.Addr().IsLoopback(), &p.peers.direct)
+// directRoute sets connected once the address has taken a connection.
+func (p *peer) directRoute(address netip.AddrPort, connected *atomic.Bool) *rpc.Route {
+	dial := func(ctx context.Context) (net.Conn, error) {
+		conn, err := p.peers.dial(ctx, address)
+		if err == nil {
+			connected.Store(true)
+		}
+		return conn, err
+	}
+	return p.peers.identity.Direct(string(p.id), dial, !address.Addr().IsLoopback())
 }

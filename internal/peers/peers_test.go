@@ -189,11 +189,11 @@ func (l *lab) pair() *Peers {
 // ask calls b, and returns which way the answer came.
 func (l *lab) ask(from *Peers, delay time.Duration) string {
 	l.t.Helper()
-	_, before := from.Traffic()
-	if got, err := rpc.Call[string](l.t.Context(), from.Client("b"), "name", delay); got != "b" || err != nil {
+	var traffic rpc.Traffic
+	if got, err := rpc.Call[string](rpc.WithTraffic(l.t.Context(), &traffic), from.Client("b"), "name", delay); got != "b" || err != nil {
 		l.t.Errorf("got %q, %v", got, err)
 	}
-	if _, after := from.Traffic(); after > before {
+	if traffic.Relayed.Load() > 0 {
 		return "relayed"
 	}
 	return "direct"
@@ -380,16 +380,17 @@ func TestOverLoopback(t *testing.T) {
 	l := newLab(t)
 	a := l.join("a", "127.0.0.0/8", system())
 	l.join("b", "127.0.0.0/8", system())
-	route := a.peer("b").findRoute()
+	route := newPeer(a, "b").findRoute()
 	if route == nil {
 		t.Fatal("no address leads to b")
 	}
 	route.Close()
 	const size = 3 << 20
-	if n, err := io.Copy(io.Discard, must(rpc.Download(t.Context(), a.Client("b"), "noise", size))); n != size || err != nil {
+	var traffic rpc.Traffic
+	if n, err := io.Copy(io.Discard, must(rpc.Download(rpc.WithTraffic(t.Context(), &traffic), a.Client("b"), "noise", size))); n != size || err != nil {
 		t.Errorf("got %d bytes, %v", n, err)
 	}
-	if direct, relayed := a.Traffic(); direct+relayed < size {
+	if direct, relayed := traffic.Direct.Load(), traffic.Relayed.Load(); direct+relayed < size {
 		t.Errorf("%d and %d bytes were counted", direct, relayed)
 	}
 }
