@@ -76,10 +76,12 @@ var options = [...]option{
 	{"ssh-config", ownOption, lastValue},
 	{"launcher", ownOption, lastValue},
 	{"network", ownOption, lastValue},
+	{"cluster", ownOption, lastValue},
+	{"detach", ownOption, noValue},
 }
 
 func (o option) String() string {
-	if o.group == ownOption && o.arity != noValue {
+	if o.group == ownOption && o.name != "help" && o.name != "info" {
 		return "--" + o.name
 	}
 	return "-" + o.name

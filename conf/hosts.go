@@ -25,19 +25,9 @@ const (
 // hostFields are the keys of a map in a settings file's list of hosts.
 var hostFields = [...]string{"host", "slots", "memory", "scratch"}
 
-func (l layers) haveHosts() bool {
-	hosts := l.get("hosts").value
-	return hosts != "" && !strings.EqualFold(strings.TrimSpace(hosts), noHosts)
-}
-
 // addHosts says where a job runs, if that is not here.
 func (l layers) addHosts(s *Settings, warned *warnings) (err error) {
 	if !l.haveHosts() {
-		for _, key := range [...]string{"launcher", "ssh_config", "network"} {
-			if stated := l.get(key); stated.layer == flagLayer && l.get("hosts").value == "" {
-				warned.addf("%v is ignored: with no --hosts the job runs on this machine", stated.at)
-			}
-		}
 		return nil
 	}
 	if s.Launcher, err = l.launcher(warned); err != nil {

@@ -20,8 +20,8 @@ const (
 	maxSlots  = 4096
 )
 
-// settingNames are the keys of the settings files. All but the first are flags too.
-var settingNames = [...]string{"home", "scratch", "slots", "memory", "hosts", "ssh_config", "launcher", "network"}
+// settingNames are the keys of the settings files. All but the first two are flags too.
+var settingNames = [...]string{"home", "workdir", "scratch", "slots", "memory", "hosts", "ssh_config", "launcher", "network", "cluster"}
 
 // layer is where a setting is stated. A later one is stronger.
 type layer uint8
@@ -52,14 +52,14 @@ func (s setting) items() []*node {
 	return []*node{{at: s.at, text: s.value}}
 }
 
-// ParseSettings takes --slots, --memory and --scratch out of args, and returns the settings
-// of a command that runs here, as [RunCommand.Here], with the other arguments. A flag that
+// ParseSettings takes --cluster, --slots, --memory and --scratch out of args, and returns the
+// settings of a command that runs here, as [RunCommand.Here], with the other arguments. A flag that
 // the site's file overrules is an error.
 func ParseSettings(args []string, dir string, environ []string) (s Settings, rest []string, err error) {
 	flags := commandLine{}
 	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
 		flag, value, hasValue := strings.Cut(args[0], "=")
-		if flag != "--slots" && flag != "--memory" && flag != "--scratch" {
+		if flag != "--slots" && flag != "--memory" && flag != "--scratch" && flag != "--cluster" {
 			rest = append(rest, args[0])
 			continue
 		}
@@ -156,19 +156,26 @@ func (l layers) job(warned *warnings) (Settings, error) {
 	}
 	s, err := l.machine(get)
 	if err == nil {
-		err = l.addHosts(&s, warned)
+		err = cmp.Or(l.checkWhere(warned), l.addHosts(&s, warned), l.addCluster(&s))
+	}
+	if !l.haveCluster() {
+		s.Cluster = ""
 	}
 	return s, err
 }
 
 // here returns the settings of a command that runs here though there may be hosts.
 func (l layers) here() (Settings, error) {
-	return l.machine(func(key string) setting {
+	s, err := l.machine(func(key string) setting {
 		if s := l.get(key); s.layer == flagLayer || s.final || !l.haveHosts() {
 			return s
 		}
 		return setting{}
 	})
+	if err == nil {
+		err = l.addCluster(&s)
+	}
+	return s, err
 }
 
 // machine returns this machine's settings, with the slots, memory and scratch that get gives.

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+
+	"gomr/conf/urlpath"
 )
 
 // localPath returns the path on this machine that a plain path or a file: URI
@@ -17,6 +19,8 @@ func localPath(path string) (string, error) {
 		return "", errors.New("the path is empty")
 	case scheme == "":
 		return path, nil
+	case scheme == clusterScheme:
+		return "", errors.New("this must be on this machine, and not on a cluster; write ./ before a local name that starts with gomr:")
 	case scheme != "file":
 		return "", fmt.Errorf("gomr cannot reach %s: paths; use a plain path or a file: URI on this machine", scheme)
 	}
@@ -42,7 +46,7 @@ func cutScheme(path string) (scheme, rest string) {
 		return "", path
 	}
 	switch scheme {
-	case "file", "hdfs", "s3", "s3a", "s3n", "gs", "gomr":
+	case "file", "hdfs", "s3", "s3a", "s3n", "gs", clusterScheme:
 		return scheme, rest
 	}
 	if strings.HasPrefix(rest, "/") {
@@ -52,8 +56,8 @@ func cutScheme(path string) (scheme, rest string) {
 }
 
 func (o origin) abs(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
+	if urlpath.IsAbs(path) {
+		return urlpath.Clean(path)
 	}
 	return filepath.Join(o.dir, path)
 }

@@ -23,10 +23,13 @@ type RunCommand struct {
 	Settings Settings
 	// Here is for a command that runs on this machine whatever Settings say. If they have
 	// hosts, it takes slots, memory and scratch only from flags and from what is final.
+	// Its Cluster only says whose files gomr:/// paths name.
 	Here Settings
 	// Help is the text to print, in place of running a job, for --help.
 	Help                  string
 	Resume, Verbose, JSON bool
+	// Detach leaves the job to the cluster.
+	Detach bool
 	// Summary is the absolute path of the file to describe the run in, or empty.
 	Summary string
 	// Warnings are single lines about what is accepted but probably not meant.
@@ -47,6 +50,7 @@ func ParseRun(args []string, dir string, environ []string) (*RunCommand, error) 
 		Resume:  line.options.has("resume"),
 		Verbose: line.options.has("verbose"),
 		JSON:    line.options.has("json"),
+		Detach:  line.options.has("detach"),
 	}
 	if summary, ok := line.options.value("summary"); ok {
 		command.Summary = r.typed.abs(summary)
@@ -56,7 +60,7 @@ func ParseRun(args []string, dir string, environ []string) (*RunCommand, error) 
 			r.add(0, text)
 		}
 	}
-	r.settings = command.Settings
+	r.settings, r.typed.workDir = command.Settings, command.Settings.WorkDir
 	if line.file == "" {
 		command.Job = r.readFlags(line)
 	} else {

@@ -29,6 +29,8 @@ var runOptions = [...]struct{ name, value, meaning string }{
 	{"ssh-config", "FILE", "as ssh -F (GOMR_SSH_CONFIG)"},
 	{"launcher", "COMMAND", "in place of SSH, as 'docker exec -i {host} sh' (GOMR_LAUNCHER)"},
 	{"network", "CIDR", "where hosts listen for each other, or none (GOMR_NETWORK)"},
+	{"cluster", "NAME", "run on a standing cluster, by its name or its file of credentials, or with none here (GOMR_CLUSTER)"},
+	{"detach", "", "leave the job to the cluster, and print its number"},
 	{"help", "", "this text"},
 }
 

@@ -1,6 +1,6 @@
 package conf
 
-// Settings say where and with how much a job runs. They never change its result.
+// Settings say where and with how much a job runs. Given its paths, they never change its result.
 type Settings struct {
 	// Home is the absolute folder of job records.
 	Home string
@@ -18,6 +18,12 @@ type Settings struct {
 	Hosts []Host
 	// Launcher is how they are reached.
 	Launcher Launcher
+
+	// Cluster, unless empty, is the standing cluster that runs the tasks, and whose files
+	// gomr:/// paths name: its name, or the absolute path of its credentials. Hosts is then empty.
+	Cluster string
+	// WorkDir is the gomr:/// folder at which relative gomr: paths start.
+	WorkDir string
 }
 
 // Host is a machine that runs tasks.

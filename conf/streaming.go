@@ -14,6 +14,8 @@ type StreamingCommand struct {
 	// Help is the text to print, in place of running a job, for -help and -info.
 	Help    string
 	Verbose bool
+	// Detach leaves the job to the cluster.
+	Detach bool
 	// Warnings are single lines about what is accepted but probably not meant.
 	Warnings []string
 }
@@ -44,6 +46,7 @@ func ParseStreaming(args []string, dir string, environ []string) (*StreamingComm
 	if err != nil {
 		return nil, err
 	}
+	from.workDir = settings.WorkDir
 	props := newProperties(from, &warned)
 	if err := line.setProperties(props); err != nil {
 		return nil, err
@@ -52,13 +55,15 @@ func ParseStreaming(args []string, dir string, environ []string) (*StreamingComm
 	if err != nil {
 		return nil, err
 	}
-	return &StreamingCommand{Job: job, Settings: settings, Verbose: line.has("verbose"), Warnings: warned}, nil
+	return &StreamingCommand{Job: job, Settings: settings, Verbose: line.has("verbose"), Detach: line.has("detach"), Warnings: warned}, nil
 }
 
 // origin is the folder and the environment in which a command was typed.
 type origin struct {
 	dir     string
 	environ []string
+	// workDir is where relative gomr: paths start, once the settings are known.
+	workDir string
 }
 
 func (o origin) getenv(name string) (value string, ok bool) {

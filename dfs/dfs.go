@@ -9,8 +9,9 @@ import (
 	"time"
 )
 
-// FileSystem is a tree of files named by absolute, slash-separated paths. It
-// is safe for concurrent use. Its errors name the path, and match
+// FileSystem is a tree of files named by absolute, slash-separated paths, which
+// in package mount may also start with a root such as gomr://. It is safe for concurrent
+// use. Its errors name the path, and match
 // [fs.ErrNotExist] and [fs.ErrExist] where those are the cause.
 type FileSystem interface {
 	// Stat describes what path names, following links.
@@ -33,6 +34,16 @@ type FileSystem interface {
 	RemoveAll(ctx context.Context, path string) error
 	// SyncDir makes a folder's list of names durable.
 	SyncDir(ctx context.Context, dir string) error
+	// Hosts says where the bytes of a range of a file are held: in order, the spans
+	// that overlap it, which may reach past its ends. A file system that does not
+	// spread its files over hosts returns nil for any path.
+	Hosts(ctx context.Context, path string, offset, length int64) ([]Span, error)
+}
+
+// Span is a stretch of a file, with the names of the live hosts that hold all of it.
+type Span struct {
+	Offset, Length int64
+	Hosts          []string
 }
 
 // Info describes a file or folder.

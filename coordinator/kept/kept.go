@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"gomr/conf"
+	"gomr/dfs"
 	"gomr/dfs/chunk"
 	"gomr/dfs/scratch"
 	"gomr/streaming/footprint"
@@ -47,6 +48,7 @@ const (
 
 // Folder is what one run of a job keeps. It is safe for concurrent use.
 type Folder struct {
+	files   dfs.FileSystem // the job's
 	dir     *scratch.Kept
 	family  scratch.Family // the folders of the same job
 	started time.Time
@@ -77,8 +79,9 @@ type Folder struct {
 // the job's Identity, and otherwise or if there is none a new one. It takes the
 // state of the job's files and programs, so call it before any are shipped. Own are
 // further folders that gomr writes to, whose content is no part of that state.
-func Open(parent, jobID string, job *conf.Job, resume bool, own ...string) (*Folder, error) {
+func Open(files dfs.FileSystem, parent, jobID string, job *conf.Job, resume bool, own ...string) (*Folder, error) {
 	f := &Folder{
+		files:    files,
 		family:   scratch.FamilyOf(job.Identity),
 		started:  time.Now(),
 		finished: map[taskKey]*finishedTask{},
@@ -221,6 +224,9 @@ func (f *Folder) Close(succeeded bool) error {
 	}
 	return err
 }
+
+// Discard is Close for a job that has failed but keeps nothing.
+func (f *Folder) Discard() error { return errors.Join(f.ledger.close(), f.dir.Remove()) }
 
 // release leaves the folder for a later run. One that holds nothing goes, lest
 // it hide an earlier one that does.

@@ -9,6 +9,7 @@ import (
 
 	"gomr/conf"
 	"gomr/dfs/chunk"
+	"gomr/dfs/local"
 	"gomr/streaming"
 	"gomr/streaming/footprint"
 	"gomr/streaming/input"
@@ -105,7 +106,7 @@ func (p *project) open(resume bool) *run {
 	p.runs++
 	r := &run{project: p, id: fmt.Sprint("job", p.runs), staging: p.TempDir(), why: map[string]string{}, done: map[string]*Done{}}
 	var err error
-	r.Folder, err = Open(p.scratch, r.id, p.job, resume)
+	r.Folder, err = Open(local.FileSystem{}, p.scratch, r.id, p.job, resume)
 	must(p, err)
 	if p.cluster != nil {
 		p.cluster.join(r)

@@ -111,6 +111,9 @@ func (c *Client) RemoveAll(ctx context.Context, name string) error {
 	return err
 }
 
+// Hosts implements [dfs.FileSystem].
+func (*Client) Hosts(context.Context, string, int64, int64) ([]dfs.Span, error) { return nil, nil }
+
 func unsupported(op, name string) error {
 	return &fs.PathError{Op: op, Path: name, Err: errors.ErrUnsupported}
 }

@@ -107,6 +107,9 @@ func (FileSystem) SyncDir(_ context.Context, dir string) error {
 	return errors.Join(opened.Sync(), opened.Close())
 }
 
+// Hosts implements [dfs.FileSystem].
+func (FileSystem) Hosts(context.Context, string, int64, int64) ([]dfs.Span, error) { return nil, nil }
+
 // NewFile takes over a file that is open for reading.
 func NewFile(opened *os.File) dfs.File { return file{opened} }
 
