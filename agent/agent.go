@@ -2,13 +2,16 @@
 //
 // Everything that an agent starts or writes to scratch lasts only as long as its
 // link, but for the stores that jobs ask it to keep and its depot of shipped files.
+//
+// A standing agent's link is to a cluster's head. It also keeps that cluster's
+// replicas, and takes sessions: further links, from the drivers of jobs. Each
+// link has jobs of its own, which end with it, and all end with the first.
 package agent
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"runtime"
@@ -16,13 +19,17 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gomr/agent/guard"
 	"gomr/agent/host"
-	"gomr/agent/peers"
 	"gomr/conf"
+	"gomr/dfs"
+	"gomr/dfs/client"
 	"gomr/dfs/export"
+	"gomr/dfs/replica"
+	"gomr/internal/peers"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 	"gomr/streaming"
@@ -31,70 +38,92 @@ import (
 // runner has the contract of [streaming.Run].
 type runner func(context.Context, *streaming.Step, streaming.Attempt, streaming.Host, streaming.Observer) (*streaming.Result, *streaming.Failure)
 
+// agent is what all of its links share.
 type agent struct {
-	// ctx ends with the link or its lease.
-	ctx      context.Context
-	link     *rpc.Link
+	// first is the link that it was started for.
+	first    *link
 	remote   bool
 	settings conf.Settings
 	environ  []string
 	runner   runner
-	// control answers the coordinator, and data the peers. Both serve exports.
-	control, data rpc.Server
-	exports       *export.Server
-	// leases tells the watch of a remote link what Hello has asked for.
-	leases chan time.Duration
-	// greeting lets one Hello in at a time.
-	greeting sync.Mutex
+	// cluster gives the files that gomr:/// names, or is nil.
+	cluster func(context.Context) (dfs.FileSystem, error)
+	// data answers the peers, and has peerExports among its calls.
+	data        rpc.Server
+	peerExports *export.Server
+	// opened counts the jobs that were ever begun.
+	opened atomic.Int64
 
-	mutex sync.Mutex
-	// The session's fields may be read once it has been seen not to be nil.
-	*session
-	jobs   map[string]*job
-	opened int // how many jobs were ever begun
+	// means may be read by the calls of a link that has been greeted.
+	means
+
+	registry sync.Mutex
+	// begun says that the means are whole, and over that the agent is ending.
+	begun, over bool
+	// links are those that have been greeted, and sessions are by their drivers.
+	links    map[proto.AgentID]*link
+	sessions map[string]*link
+	// unfinished counts the sessions whose jobs are not yet closed, and finishing waits for them.
+	unfinished int
+	finishing  sync.WaitGroup
 }
 
-// session is what Hello settles.
-type session struct {
-	id     proto.AgentID
+// means are what the first Hello settles.
+type means struct {
 	limits host.Limits
 	shares host.Shares
-	// slots holds a token for each running attempt.
+	// slots holds a token for each running attempt. Those that wait for one get it in order of arrival.
 	slots       chan struct{}
 	restoreHeap func()
 	space       *space
 	// peers is nil if the agent has none.
 	peers *peers.Peers
+	// store and clusterFiles are nil unless it is a standing agent.
+	store        *replica.Store
+	clusterFiles *client.FileSystem
 }
 
-// Serve answers the calls of package proto until the link, its lease or ctx ends.
-// It then closes pipe, kills its tasks, waits for them and removes its scratch.
-// The settings are this host's own, which Hello's replace. remote is as for [rpc.NewLink].
-func Serve(ctx context.Context, pipe io.ReadWriteCloser, settings conf.Settings, remote bool) error {
-	return serve(ctx, pipe, settings, remote, streaming.Run)
+var errEnding = errors.New("the agent is ending")
+
+// Serve answers the calls of package proto until the link, its lease or ctx ends. It then closes
+// pipe, kills its tasks, waits for them, removes its scratch and closes its store. It may then be called again.
+//
+// The settings are this host's own, which Hello's replace. remote is as for [rpc.NewLink]. cluster,
+// unless nil, gives the files that gomr:/// names; a standing agent has those of its own cluster.
+func Serve(ctx context.Context, pipe io.ReadWriteCloser, settings conf.Settings, remote bool, cluster func(context.Context) (dfs.FileSystem, error)) error {
+	a := newAgent(settings, remote, streaming.Run)
+	a.cluster = cluster
+	return a.serve(ctx, pipe)
 }
 
-func serve(ctx context.Context, pipe io.ReadWriteCloser, settings conf.Settings, remote bool, run runner) error {
-	link, err := rpc.NewLink(pipe, rpc.Far, remote)
-	if err != nil {
+func newAgent(settings conf.Settings, remote bool, run runner) *agent {
+	a := &agent{
+		remote: remote, settings: settings, environ: taskEnviron(os.Environ()), runner: run,
+		peerExports: export.NewServer(), links: map[proto.AgentID]*link{}, sessions: map[string]*link{},
+	}
+	if remote {
+		a.environ = without(a.environ, loginVariables()...)
+		rpc.HandleDownload(&a.data, proto.CallFetch, a.send)
+		a.peerExports.Register(&a.data)
+	}
+	return a
+}
+
+// callsGrace is how long a remote agent that is ending waits for its calls.
+const callsGrace = time.Second
+
+func (a *agent) serve(ctx context.Context, pipe io.ReadWriteCloser) (err error) {
+	if a.first, err = a.newLink(ctx, pipe); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	a := &agent{
-		ctx: ctx, link: link, remote: remote, settings: settings, environ: taskEnviron(os.Environ()), runner: run,
-		exports: export.NewServer(), leases: make(chan time.Duration, 1), jobs: map[string]*job{},
+	if !a.remote {
+		stop := context.AfterFunc(ctx, a.first.hangUp)
+		defer stop()
+		err = a.first.control.Serve(a.first.ctx, a.first.wire)
+		a.first.cancel()
+		return errors.Join(err, a.end())
 	}
-	a.register()
-	if !remote {
-		return errors.Join(a.control.Serve(ctx, link), a.end())
-	}
-	a.environ = without(a.environ, loginVariables()...)
-
-	served := make(chan error, 1)
-	go func() { served <- a.control.Serve(ctx, link) }()
-	err = watchLease(ctx, link, a.leases)
-	cancel()
+	served, err := a.first.serve(ctx)
 	// A call may be stuck on the pipe or on a file system. Its programs die all the same.
 	select {
 	case servedErr := <-served:
@@ -104,50 +133,89 @@ func serve(ctx context.Context, pipe io.ReadWriteCloser, settings conf.Settings,
 	return errors.Join(err, a.end())
 }
 
-// callsGrace is how long a remote agent that is ending waits for its calls.
-const callsGrace = time.Second
-
-func (a *agent) register() {
-	rpc.Handle(&a.control, proto.CallHello, a.hello)
-	rpc.Handle(&a.control, proto.CallBeat, a.beat)
-	rpc.Handle(&a.control, proto.CallOpenJob, a.openJob)
-	rpc.Handle(&a.control, proto.CallPlanStep, a.planStep)
-	rpc.HandleStream(&a.control, proto.CallRun, a.run)
-	rpc.Handle(&a.control, proto.CallShuffle, a.shuffle)
-	rpc.Handle(&a.control, proto.CallCopy, a.copyChunks)
-	rpc.Handle(&a.control, proto.CallVerify, a.verify)
-	rpc.Handle(&a.control, proto.CallExtract, a.extract)
-	rpc.Handle(&a.control, proto.CallCloseStep, a.closeStep)
-	rpc.Handle(&a.control, proto.CallCloseJob, a.closeJob)
-	a.exports.Register(&a.control)
-	if a.remote {
-		rpc.HandleDownload(&a.data, proto.CallFetch, a.send)
-		a.exports.Register(&a.data)
+// begin makes the agent's means. After an error it has none.
+func (a *agent) begin(ctx context.Context, hello proto.Hello) (err error) {
+	if a.limits, err = host.Probe(); err != nil {
+		return err
 	}
+	if hello.Standing != nil {
+		if a.store, err = openStore(ctx, hello); err != nil {
+			return err
+		}
+	}
+	a.first.setLease(hello.Lease) // not before, as no beat comes while the store is awaited
+	if hello.Credentials != nil {
+		if a.peers, err = peers.Start(hello, a.first.wire, &a.data, &a.first.control); err != nil {
+			return errors.Join(err, a.closeStore())
+		}
+	}
+	a.shares = a.limits.Share(conf.Settings{
+		Slots:  cmp.Or(hello.Settings.Slots, a.settings.Slots),
+		Memory: cmp.Or(hello.Settings.Memory, a.settings.Memory),
+	})
+	a.slots, a.restoreHeap = make(chan struct{}, a.shares.Slots), limitHeap(a.shares)
+	// Tasks spend much of their time in system calls. With a processor to spare for
+	// each of their goroutines, Go's runtime stops handing processors between threads.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2*a.shares.Slots+2))
+	a.space = openSpace(hello.Settings.Scratch, a.settings, a.remote)
+	if a.store != nil {
+		a.stand(hello)
+	}
+
+	a.registry.Lock()
+	over := a.over
+	a.begun = !over
+	a.registry.Unlock()
+	if over {
+		return errors.Join(errEnding, a.undo())
+	}
+	return nil
 }
 
-// end undoes all that the calls have done. Kept stores stay.
+// end undoes all that the calls have done, unless that is left to a Hello that is still at work.
 func (a *agent) end() error {
-	a.mutex.Lock()
-	s, jobs := a.session, a.jobs
-	a.jobs = map[string]*job{}
-	a.mutex.Unlock()
-	if s == nil {
+	a.registry.Lock()
+	begun := a.begun
+	a.over = true
+	a.registry.Unlock()
+	if !begun {
 		return nil
 	}
-	defer s.restoreHeap()
-	err := s.space.killGroups()
-	if s.peers != nil {
-		err = errors.Join(err, s.peers.Close())
+	return a.undo()
+}
+
+// undo lets go of the jobs and the means. Kept stores stay.
+func (a *agent) undo() error {
+	defer a.restoreHeap()
+	err := a.space.killGroups()
+	if a.peers != nil {
+		err = errors.Join(err, a.peers.Close())
 	}
-	for _, j := range jobs {
+	if a.store != nil {
+		awaitWithin(callsGrace, a.finishing.Wait)
+		_ = a.clusterFiles.Close() // with the head gone, its lease runs out
+	}
+	for _, j := range a.first.takeJobs() {
 		select {
 		case <-j.ready:
 			err = errors.Join(err, j.release(false))
-		default: // it is stuck, and its lock goes with the process
+		default: // it is stuck, and lets go by itself if it ever fails
 		}
 	}
-	return errors.Join(err, s.space.close())
+	return errors.Join(err, a.closeStore(), a.space.close())
+}
+
+// awaitWithin returns when wait has, or after limit.
+func awaitWithin(limit time.Duration, wait func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		wait()
+	}()
+	select {
+	case <-done:
+	case <-time.After(limit):
+	}
 }
 
 // taskEnviron returns environ without what is not for tasks to see.
@@ -174,77 +242,4 @@ func limitHeap(shares host.Shares) (restore func()) {
 	previous := debug.SetMemoryLimit(-1)
 	debug.SetMemoryLimit(min(previous, shares.SlotMemory*int64(shares.Slots)/2+overhead))
 	return func() { debug.SetMemoryLimit(previous) }
-}
-
-func (a *agent) hello(_ context.Context, hello proto.Hello) (proto.Resources, error) {
-	if hello.Version != proto.Version {
-		return proto.Resources{}, fmt.Errorf("the coordinator speaks version %d of the protocol and the agent version %d; use one build of gomr for both", hello.Version, proto.Version)
-	}
-	s, err := a.begin(hello)
-	if err != nil {
-		return proto.Resources{}, err
-	}
-	resources := proto.Resources{Slots: s.shares.Slots, Memory: s.shares.ProgramMemory, Scratch: s.space.root, ScratchFree: s.space.free()}
-	if s.peers != nil {
-		resources.Addresses = s.peers.Addresses()
-	}
-	resources.Host, err = os.Hostname()
-	return resources, err
-}
-
-// begin returns the session, which the first Hello makes.
-func (a *agent) begin(hello proto.Hello) (_ *session, err error) {
-	a.greeting.Lock()
-	defer a.greeting.Unlock()
-	if s, err := a.current(); err == nil {
-		return s, nil
-	}
-	select {
-	case a.leases <- hello.Lease:
-	default:
-	}
-	s := &session{id: hello.Agent}
-	if s.limits, err = host.Probe(); err != nil {
-		return nil, err
-	}
-	if hello.Credentials != nil {
-		if s.peers, err = peers.Start(hello, a.link, &a.data, &a.control); err != nil {
-			return nil, err
-		}
-	}
-	s.shares = s.limits.Share(conf.Settings{
-		Slots:  cmp.Or(hello.Settings.Slots, a.settings.Slots),
-		Memory: cmp.Or(hello.Settings.Memory, a.settings.Memory),
-	})
-	s.slots, s.restoreHeap = make(chan struct{}, s.shares.Slots), limitHeap(s.shares)
-	// Tasks spend much of their time in system calls. With a processor to spare for
-	// each of their goroutines, Go's runtime stops handing processors between threads.
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2*s.shares.Slots+2))
-	s.space = openSpace(hello.Settings.Scratch, a.settings, a.remote)
-
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	a.session = s
-	return s, nil
-}
-
-// current returns the session, if there has been a Hello.
-func (a *agent) current() (*session, error) {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if a.session == nil {
-		return nil, errors.New("the link must begin with a hello")
-	}
-	return a.session, nil
-}
-
-func (a *agent) beat(ctx context.Context, beat proto.Beat) (proto.Load, error) {
-	s, err := a.current()
-	if err != nil {
-		return proto.Load{}, err
-	}
-	if s.peers != nil {
-		s.peers.Gone(beat.Gone)
-	}
-	return s.limits.Load(ctx, s.space.root), nil
 }

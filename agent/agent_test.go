@@ -38,8 +38,8 @@ func check(t *testing.T, errs ...error) {
 	}
 }
 
-// link is the coordinator's end of a running agent.
-type link struct {
+// caller is the coordinator's end of a running agent.
+type caller struct {
 	*testing.T
 	client  *rpc.Client
 	scratch string
@@ -48,49 +48,49 @@ type link struct {
 }
 
 // connect starts a local agent, and says hello.
-func connect(t *testing.T, scratch string, run runner) link {
+func connect(t *testing.T, scratch string, run runner) caller {
 	l := dial(t, scratch, run)
 	ask[proto.Resources](l, proto.CallHello, proto.Hello{Version: proto.Version, Agent: "here"})
 	return l
 }
 
-func ask[Reply any](l link, call string, request any) Reply {
+func ask[Reply any](l caller, call string, request any) Reply {
 	l.Helper()
 	reply, err := rpc.Call[Reply](l.Context(), l.client, call, request)
 	check(l.T, err)
 	return reply
 }
 
-func dial(t *testing.T, scratch string, run runner) link {
+func dial(t *testing.T, scratch string, run runner) caller {
 	near, far := net.Pipe()
 	served := make(chan error, 1)
 	go func() {
-		served <- serve(context.Background(), far, conf.Settings{Scratch: scratch, Slots: 2, Memory: 64 << 20}, false, run)
+		served <- newAgent(conf.Settings{Scratch: scratch, Slots: 2, Memory: 64 << 20}, false, run).serve(context.Background(), far)
 	}()
 	pipe, err := rpc.NewLink(near, rpc.Near, false)
 	check(t, err)
 	client := pipe.Client()
-	l := link{T: t, client: client, scratch: scratch, hangUp: sync.OnceValue(func() error { return errors.Join(client.Close(), <-served) })}
+	l := caller{T: t, client: client, scratch: scratch, hangUp: sync.OnceValue(func() error { return errors.Join(client.Close(), <-served) })}
 	t.Cleanup(func() { check(t, l.hangUp()) })
 	return l
 }
 
-func (l link) open(step conf.Step) *streaming.Failure {
+func (l caller) open(step conf.Step) *streaming.Failure {
 	l.Helper()
 	return ask[proto.Opened](l, proto.CallOpenJob, proto.OpenJob{JobID: jobID, Steps: []streaming.Step{{Step: step, JobID: jobID, Splits: 1}}}).Failure
 }
 
-func (l link) do(call string, request any) {
+func (l caller) do(call string, request any) {
 	l.Helper()
 	ask[proto.Done](l, call, request)
 }
 
 // run returns an attempt's last event, with the stderr and pieces of them all.
-func (l link) run(ctx context.Context, attempt streaming.Attempt) (last proto.Event, err error) {
+func (l caller) run(ctx context.Context, attempt streaming.Attempt) (last proto.Event, err error) {
 	return l.runWith(ctx, attempt, nil)
 }
 
-func (l link) runWith(ctx context.Context, attempt streaming.Attempt, places chunk.Places) (last proto.Event, err error) {
+func (l caller) runWith(ctx context.Context, attempt streaming.Attempt, places chunk.Places) (last proto.Event, err error) {
 	err = rpc.Stream(ctx, l.client, proto.CallRun, proto.Run{StepID: firstStep, Attempt: attempt, Places: places}, func(event proto.Event) {
 		event.Stderr, event.Pieces = append(last.Stderr, event.Stderr...), append(last.Pieces, event.Pieces...)
 		last = event
@@ -98,7 +98,7 @@ func (l link) runWith(ctx context.Context, attempt streaming.Attempt, places chu
 	return last, err
 }
 
-func (l link) wantScratch(pattern string, want int) {
+func (l caller) wantScratch(pattern string, want int) {
 	l.Helper()
 	if found, err := filepath.Glob(filepath.Join(l.scratch, pattern)); err != nil || len(found) != want {
 		l.Errorf("scratch holds %v, want %d of %s (error %v)", found, want, pattern, err)
@@ -106,7 +106,7 @@ func (l link) wantScratch(pattern string, want int) {
 }
 
 // stub opens an empty job on an agent whose attempts are run.
-func stub(t *testing.T, run func(context.Context, streaming.Host, streaming.Observer)) link {
+func stub(t *testing.T, run func(context.Context, streaming.Host, streaming.Observer)) caller {
 	l := connect(t, t.TempDir(), func(ctx context.Context, _ *streaming.Step, _ streaming.Attempt, host streaming.Host, observer streaming.Observer) (*streaming.Result, *streaming.Failure) {
 		run(ctx, host, observer)
 		if ctx.Err() != nil {

@@ -13,15 +13,15 @@ import (
 
 // run serves one attempt. The attempt has its own goroutine, so that a caller
 // who has stopped reading events cannot keep the job from closing.
-func (a *agent) run(ctx context.Context, request proto.Run, send func(proto.Event) error) (proto.Event, error) {
-	j, s, err := a.enterStep(request.StepID)
+func (l *link) run(ctx context.Context, request proto.Run, send func(proto.Event) error) (proto.Event, error) {
+	j, s, err := l.enterStep(request.StepID)
 	if err != nil {
 		return proto.Event{}, err
 	}
 	ctx, cancel := j.within(ctx)
 	defer cancel()
 
-	files, bad := a.filesWith(j, request.Places)
+	files, bad := l.filesWith(j, request.Places)
 	news := newNews(ctx.Done())
 	var result *streaming.Result
 	var failure *streaming.Failure
@@ -29,7 +29,7 @@ func (a *agent) run(ctx context.Context, request proto.Run, send func(proto.Even
 	go func() {
 		defer close(ended)
 		defer j.calls.Done()
-		result, failure = a.attempt(ctx, j, s, request.Attempt, files, news)
+		result, failure = l.attempt(ctx, j, s, request.Attempt, files, news)
 	}()
 	if err := news.forward(send, ended); err != nil {
 		cancel()
@@ -42,10 +42,10 @@ func (a *agent) run(ctx context.Context, request proto.Run, send func(proto.Even
 }
 
 // attempt waits for a slot, which an abandoned attempt may still hold, and runs in it.
-func (a *agent) attempt(ctx context.Context, j *job, s *step, attempt streaming.Attempt, files dfs.FileSystem, observer streaming.Observer) (result *streaming.Result, failure *streaming.Failure) {
+func (l *link) attempt(ctx context.Context, j *job, s *step, attempt streaming.Attempt, files dfs.FileSystem, observer streaming.Observer) (result *streaming.Result, failure *streaming.Failure) {
 	select {
-	case a.slots <- struct{}{}:
-		defer func() { <-a.slots }()
+	case l.slots <- struct{}{}:
+		defer func() { <-l.slots }()
 	case <-ctx.Done():
 		return nil, &streaming.Failure{Index: attempt.Index, Cause: "the attempt was stopped before it began"}
 	}
@@ -62,7 +62,7 @@ func (a *agent) attempt(ctx context.Context, j *job, s *step, attempt streaming.
 			}
 		}
 	}()
-	spec, host := a.hostFor(j, s, files)
+	spec, host := l.hostFor(j, s, files)
 	host.Folder = folder
 	if j.submitter != nil {
 		if failure := j.mustSee(ctx, openedByMappers(spec, attempt)); failure != nil {
@@ -70,22 +70,22 @@ func (a *agent) attempt(ctx context.Context, j *job, s *step, attempt streaming.
 			return nil, failure
 		}
 	}
-	return a.runner(ctx, spec, attempt, host, observer)
+	return l.runner(ctx, spec, attempt, host, observer)
 }
 
 // hostFor returns a step as it now stands, and all that its work may use but a folder.
-func (a *agent) hostFor(j *job, s *step, files dfs.FileSystem) (*streaming.Step, streaming.Host) {
+func (l *link) hostFor(j *job, s *step, files dfs.FileSystem) (*streaming.Step, streaming.Host) {
 	spec, shuffle := s.current()
 	return spec, streaming.Host{
 		Files:     files,
 		Chunks:    j.chunks,
 		Shuffled:  shuffle.Shuffled,
 		Holders:   shuffle.Holders,
-		Fetch:     a.fetcher(j),
-		Environ:   a.environ,
-		Memory:    a.shares.SlotMemory,
-		OpenFiles: a.shares.SlotFiles,
-		Groups:    a.space.janitor,
+		Fetch:     l.fetcher(j),
+		Environ:   l.environ,
+		Memory:    l.shares.SlotMemory,
+		OpenFiles: l.shares.SlotFiles,
+		Groups:    l.space.janitor,
 	}
 }
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -19,33 +20,39 @@ import (
 
 // filesWith returns a job's files with the chunks in places, and a function that
 // lists the copies found to be bad.
-func (a *agent) filesWith(j *job, places chunk.Places) (files dfs.FileSystem, bad func() []chunk.Copy) {
-	if a.peers == nil || len(places) == 0 {
+func (l *link) filesWith(j *job, places chunk.Places) (files dfs.FileSystem, bad func() []chunk.Copy) {
+	if l.peers == nil || len(places) == 0 {
 		return j.files, func() []chunk.Copy { return nil }
 	}
-	spread := chunk.MountPlaces(j.files, places, a.id, func(holder chunk.Holder) dfs.FileSystem {
-		if holder == a.id {
+	spread := chunk.MountPlaces(j.files, places, l.id, func(holder chunk.Holder) dfs.FileSystem {
+		if holder == l.id {
 			return j.files
 		}
-		return export.NewClient(a.peers.Client(holder), j.id)
+		return export.NewClient(l.peers.Client(holder), proto.ShareName(holder, j.id))
 	})
 	return spread, spread.Bad
 }
 
 // fetcher reads a job's map outputs from peers.
-func (a *agent) fetcher(j *job) shuffle.Fetcher {
+func (l *link) fetcher(j *job) shuffle.Fetcher {
 	return func(ctx context.Context, from chunk.Holder, request shuffle.Request) (io.ReadCloser, error) {
-		if a.peers == nil {
+		if l.peers == nil {
 			return nil, errors.New("this agent has no peers")
 		}
-		return rpc.Download(ctx, a.peers.Client(from), proto.CallFetch, proto.Fetch{JobID: j.id, Request: request})
+		return rpc.Download(ctx, l.peers.Client(from), proto.CallFetch, proto.Fetch{Holder: from, JobID: j.id, Request: request})
 	}
 }
 
 // send answers a peer's fetcher. A peer that has stopped reading must not keep
 // the job from closing, so that does not wait for it.
 func (a *agent) send(ctx context.Context, fetch proto.Fetch, w io.Writer) error {
-	j, err := a.enter(fetch.JobID)
+	a.registry.Lock()
+	l := a.links[fetch.Holder]
+	a.registry.Unlock()
+	if l == nil {
+		return fmt.Errorf("job %q is not open", fetch.JobID)
+	}
+	j, err := l.enter(fetch.JobID)
 	if err != nil {
 		return err
 	}
@@ -57,15 +64,15 @@ func (a *agent) send(ctx context.Context, fetch proto.Fetch, w io.Writer) error 
 
 const chunksAtOnce = 4
 
-func (a *agent) copyChunks(ctx context.Context, request proto.Copy) (proto.Outcome, error) {
-	j, err := a.enter(request.JobID)
+func (l *link) copyChunks(ctx context.Context, request proto.Copy) (proto.Outcome, error) {
+	j, err := l.enter(request.JobID)
 	if err != nil {
 		return proto.Outcome{}, err
 	}
 	defer j.calls.Done()
 	ctx, cancel := j.within(ctx)
 	defer cancel()
-	files, _ := a.filesWith(j, request.Places)
+	files, _ := l.filesWith(j, request.Places)
 	copying, ctx := errgroup.WithContext(ctx)
 	copying.SetLimit(chunksAtOnce)
 	for id := range request.Places {
@@ -77,8 +84,8 @@ func (a *agent) copyChunks(ctx context.Context, request proto.Copy) (proto.Outco
 	return proto.Outcome{}, nil
 }
 
-func (a *agent) verify(ctx context.Context, request proto.Chunks) (proto.Verified, error) {
-	j, err := a.enter(request.JobID)
+func (l *link) verify(ctx context.Context, request proto.Chunks) (proto.Verified, error) {
+	j, err := l.enter(request.JobID)
 	if err != nil {
 		return proto.Verified{}, err
 	}
@@ -89,15 +96,15 @@ func (a *agent) verify(ctx context.Context, request proto.Chunks) (proto.Verifie
 	return proto.Verified{Intact: !damaged}, ctx.Err()
 }
 
-func (a *agent) extract(ctx context.Context, request proto.Extract) (proto.Extracted, error) {
-	j, s, err := a.enterStep(request.StepID)
+func (l *link) extract(ctx context.Context, request proto.Extract) (proto.Extracted, error) {
+	j, s, err := l.enterStep(request.StepID)
 	if err != nil {
 		return proto.Extracted{}, err
 	}
 	defer j.calls.Done()
 	ctx, cancel := j.within(ctx)
 	defer cancel()
-	spec, host := a.hostFor(j, s, j.files)
+	spec, host := l.hostFor(j, s, j.files)
 	id, failure := streaming.Extract(ctx, spec, request.Partition, host)
 	return proto.Extracted{Chunk: id, Failure: failure}, nil
 }

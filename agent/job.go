@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +17,7 @@ import (
 	"gomr/dfs/chunk"
 	"gomr/dfs/export"
 	"gomr/dfs/local"
+	"gomr/dfs/mount"
 	"gomr/dfs/scratch"
 	"gomr/internal/proto"
 	"gomr/streaming"
@@ -36,27 +36,31 @@ type job struct {
 	opened proto.Opened
 	chunks *chunk.Store
 	// kept, unless nil, is the folder of chunks.
-	kept  *scratch.Kept
-	share *export.Share
+	kept *scratch.Kept
+	// shares show its chunks to the coordinator and to peers.
+	shares []*export.Share
 	// submitter, unless nil, is the files of a submitter that is another host.
 	submitter *export.Client
-	// files is the submitter's, with this agent's own chunks.
+	// files is the submitter's and the cluster's, with this agent's own chunks.
 	files dfs.FileSystem
 	steps []*step
 }
 
-func (a *agent) openJob(ctx context.Context, request proto.OpenJob) (proto.Opened, error) {
-	s, err := a.current()
-	if err != nil {
+func (l *link) openJob(ctx context.Context, request proto.OpenJob) (proto.Opened, error) {
+	if err := l.checkGreeted(); err != nil {
 		return proto.Opened{}, err
 	}
-	if s.space.err != nil {
-		return proto.Opened{Step: proto.NoStep, Failure: s.space.failure(s.space.err)}, nil
+	parent, err := l.space.jobsDir()
+	if err != nil {
+		return proto.Opened{Step: proto.NoStep, Failure: l.space.failure(err)}, nil
 	}
-	for ctx.Err() == nil && a.ctx.Err() == nil {
-		j, isNew := a.reserve(request.JobID)
+	for ctx.Err() == nil {
+		j, isNew := l.reserve(parent, request.JobID)
+		if j == nil {
+			break
+		}
 		if isNew {
-			a.open(ctx, j, request)
+			l.open(ctx, j, request)
 			return j.opened, nil
 		}
 		// An earlier call may have failed only because it was abandoned.
@@ -67,105 +71,109 @@ func (a *agent) openJob(ctx context.Context, request proto.OpenJob) (proto.Opene
 	return proto.Opened{}, context.Canceled
 }
 
-// reserve returns the job with an id. If it is new, the caller must open it.
-func (a *agent) reserve(id string) (j *job, isNew bool) {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if j := a.jobs[id]; j != nil {
+// reserve returns the job with an id, or nil if the link has ended. If it is new, the caller must open it.
+func (l *link) reserve(parent, id string) (j *job, isNew bool) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.ctx.Err() != nil {
+		return nil, false
+	}
+	if j := l.jobs[id]; j != nil {
 		return j, false
 	}
-	a.opened++
 	// A short path leaves room for a socket's name under the tasks' TMPDIR.
-	j = &job{id: id, dir: filepath.Join(a.space.folder.Path, strconv.Itoa(a.opened)), ready: make(chan struct{})}
-	j.ctx, j.cancel = context.WithCancel(a.ctx)
-	a.jobs[id] = j
+	j = &job{id: id, dir: filepath.Join(parent, strconv.FormatInt(l.opened.Add(1), 10)), ready: make(chan struct{})}
+	j.ctx, j.cancel = context.WithCancel(l.ctx)
+	l.jobs[id] = j
 	return j, true
 }
 
 // open makes a job ready or, if that fails, leaves nothing of it.
-func (a *agent) open(ctx context.Context, j *job, request proto.OpenJob) {
+func (l *link) open(ctx context.Context, j *job, request proto.OpenJob) {
 	defer close(j.ready)
 	ctx, cancel := j.within(ctx)
 	defer cancel()
-	if j.opened = a.prepare(ctx, j, request); j.opened.Failure == nil {
+	if j.opened = l.prepare(ctx, j, request); j.opened.Failure == nil {
 		return
 	}
 	j.cancel()
 	_ = j.release(false)
 	_ = scratch.RemoveAll(j.dir) // else it goes with the agent's whole folder
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if a.jobs[j.id] == j {
-		delete(a.jobs, j.id)
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.jobs[j.id] == j {
+		delete(l.jobs, j.id)
 	}
 }
 
 // prepare makes a job's scratch, and opens its steps.
-func (a *agent) prepare(ctx context.Context, j *job, request proto.OpenJob) proto.Opened {
-	kept, err := a.openChunks(j, request)
+func (l *link) prepare(ctx context.Context, j *job, request proto.OpenJob) proto.Opened {
+	kept, err := l.openChunks(j, request)
 	if err != nil {
-		return proto.Opened{Step: proto.NoStep, Failure: a.space.failure(err)}
+		return proto.Opened{Step: proto.NoStep, Failure: l.space.failure(err)}
 	}
-	origin, failure := a.reachSubmitter(ctx, j, request)
+	origin, failure := l.reachSubmitter(ctx, j, request)
 	if failure != nil {
 		return proto.Opened{Step: proto.NoStep, Failure: failure}
 	}
 	if request.Shipped != nil { // once the steps have their copies
-		defer a.space.sweeps.Go(func() { a.space.depot().Expire(time.Now()) })
+		defer l.space.expireDepot()
 	}
 	opened := proto.Opened{Kept: kept}
 	for number := range request.Steps {
 		s := &step{spec: &request.Steps[number], dir: filepath.Join(j.dir, strconv.Itoa(number))}
-		if failure := a.openStep(ctx, j, s, origin); failure != nil {
+		if failure := l.openStep(ctx, j, s, origin); failure != nil {
 			return proto.Opened{Step: number, Failure: failure}
 		}
 		if j.steps = append(j.steps, s); request.Keep == "" {
 			continue
 		}
 		err := s.inFreshFolder(func(dirs streaming.Dirs) {
-			opened.Programs = append(opened.Programs, streaming.StateOfPrograms(s.spec, a.environ, dirs.Work, request.Steps))
+			opened.Programs = append(opened.Programs, streaming.StateOfPrograms(s.spec, l.environ, dirs.Work, request.Steps))
 		})
 		if err != nil {
-			return proto.Opened{Step: number, Failure: a.space.failure(err)}
+			return proto.Opened{Step: number, Failure: l.space.failure(err)}
 		}
 	}
-	j.share = a.exports.Share(j.id, j.files)
-	j.share.AllowChunks()
+	j.shares = []*export.Share{l.exports.Share(j.id, j.files), l.peerExports.Share(proto.ShareName(l.id, j.id), j.files)}
+	for _, share := range j.shares {
+		share.AllowChunks()
+	}
 	return opened
 }
 
 // openChunks opens a job's store, and returns what an earlier job has kept there.
-func (a *agent) openChunks(j *job, request proto.OpenJob) (kept []chunk.ID, err error) {
+func (l *link) openChunks(j *job, request proto.OpenJob) (kept []chunk.ID, err error) {
 	if err := os.Mkdir(j.dir, 0o700); err != nil {
 		return nil, err
 	}
 	dir := cmp.Or(request.ChunkDir, filepath.Join(j.dir, "chunks"))
 	if request.Keep != "" {
-		if j.kept, err = scratch.OpenKept(a.space.parent, request.Keep); err != nil {
+		if j.kept, err = scratch.OpenKept(l.space.parent, request.Keep); err != nil {
 			return nil, err
 		}
 		dir = j.kept.ChunkDir()
 	}
-	if j.chunks, err = chunk.OpenStore(dir, a.shares.SlotMemory*int64(a.shares.Slots)); err != nil || j.kept == nil {
+	if j.chunks, err = chunk.OpenStore(dir, l.shares.SlotMemory*int64(l.shares.Slots)); err != nil || j.kept == nil {
 		return nil, err
 	}
 	return j.chunks.List()
 }
 
 // reachSubmitter sets a job's files, and returns where the shipped ones are.
-func (a *agent) reachSubmitter(ctx context.Context, j *job, request proto.OpenJob) (ship.Origin, *streaming.Failure) {
+func (l *link) reachSubmitter(ctx context.Context, j *job, request proto.OpenJob) (ship.Origin, *streaming.Failure) {
 	if request.Shipped == nil {
-		j.files = chunk.Mount(local.FileSystem{}, j.chunks)
-		return ship.Here(a.space.folder.Path), nil
+		j.files = chunk.Mount(mount.New(local.FileSystem{}, l.cluster), j.chunks)
+		return ship.Here(filepath.Dir(j.dir)), nil
 	}
-	j.submitter = export.NewSharedClient(a.link.Client(), j.id)
-	j.files = chunk.Mount(j.submitter, j.chunks)
+	j.submitter = export.NewSharedClient(l.wire.Client(), j.id)
+	j.files = chunk.Mount(mount.New(j.submitter, l.cluster), j.chunks)
 	if failure := j.mustSee(ctx, request.MustSee); failure != nil {
 		return nil, failure
 	}
-	delivery, err := a.space.depot().Receive(ctx, request.Shipped, export.NewClient(a.link.Client(), j.id), j.dir)
+	delivery, err := l.space.depot().Receive(ctx, request.Shipped, export.NewClient(l.wire.Client(), j.id), j.dir)
 	if err != nil {
-		return nil, a.shipFailure(err)
+		return nil, l.shipFailure(err)
 	}
 	return delivery, nil
 }
@@ -204,10 +212,10 @@ func (j *job) within(ctx context.Context) (context.Context, context.CancelFunc) 
 }
 
 // enter returns an open job, whose closing waits for a call of calls.Done.
-func (a *agent) enter(id string) (*job, error) {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if j := a.jobs[id]; j != nil {
+func (l *link) enter(id string) (*job, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if j := l.jobs[id]; j != nil {
 		select {
 		case <-j.ready:
 			j.calls.Add(1)
@@ -219,8 +227,8 @@ func (a *agent) enter(id string) (*job, error) {
 }
 
 // enterStep is enter for one step of a job.
-func (a *agent) enterStep(id proto.StepID) (*job, *step, error) {
-	j, err := a.enter(id.JobID)
+func (l *link) enterStep(id proto.StepID) (*job, *step, error) {
+	j, err := l.enter(id.JobID)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -233,8 +241,8 @@ func (a *agent) enterStep(id proto.StepID) (*job, *step, error) {
 
 // release lets go of a job's chunks and of the submitter's folders.
 func (j *job) release(removeKept bool) error {
-	if j.share != nil {
-		j.share.Close()
+	for _, share := range j.shares {
+		share.Close()
 	}
 	if j.submitter != nil {
 		j.submitter.Close()
@@ -249,24 +257,26 @@ func (j *job) release(removeKept bool) error {
 	return j.kept.Close(removeKept)
 }
 
-func (a *agent) closeJob(_ context.Context, request proto.CloseJob) (closed proto.Closed, err error) {
-	s, err := a.current()
-	if err != nil {
+// close kills a job's attempts, waits for its calls, and removes its scratch.
+func (j *job) close(removeKept bool) error {
+	j.cancel()
+	if <-j.ready; j.opened.Failure != nil {
+		return nil
+	}
+	j.calls.Wait()
+	return errors.Join(j.release(removeKept), scratch.RemoveAll(j.dir))
+}
+
+func (l *link) closeJob(_ context.Context, request proto.CloseJob) (closed proto.Closed, err error) {
+	if err := l.checkGreeted(); err != nil {
 		return closed, err
 	}
-	a.mutex.Lock()
-	j := a.jobs[request.JobID]
-	delete(a.jobs, request.JobID)
-	a.mutex.Unlock()
+	l.mutex.Lock()
+	j := l.jobs[request.JobID]
+	delete(l.jobs, request.JobID)
+	l.mutex.Unlock()
 	if j != nil {
-		j.cancel()
-		if <-j.ready; j.opened.Failure == nil {
-			j.calls.Wait()
-			err = errors.Join(j.release(request.Succeeded), scratch.RemoveAll(j.dir))
-		}
+		err = j.close(request.Succeeded)
 	}
-	if s.peers != nil {
-		closed.Direct, closed.Relayed = s.peers.Traffic()
-	}
-	return closed, err
+	return proto.Closed{Direct: l.traffic.Direct.Load(), Relayed: l.traffic.Relayed.Load()}, err
 }

@@ -42,13 +42,13 @@ type site struct {
 }
 
 type remote struct {
-	link
+	caller
 	*fleet.Agent
 }
 
 func (s *site) Launch(context.Context, string) (io.ReadWriteCloser, error) {
 	near, far := net.Pipe()
-	s.served.Go(func() { _ = Serve(context.Background(), far, conf.Settings{Scratch: "/absent", Slots: 7}, true) })
+	s.served.Go(func() { _ = Serve(context.Background(), far, conf.Settings{Scratch: "/absent", Slots: 7}, true, nil) })
 	return near, nil
 }
 
@@ -73,7 +73,7 @@ func newSite(t *testing.T, home string, scratches ...string) *site {
 		if resources.Scratch != home+"/"+change.Host || resources.Slots != 2 {
 			t.Fatalf("got %+v", resources)
 		}
-		if s.agents = append(s.agents, remote{link{T: t, client: change.Agent.Client, scratch: resources.Scratch}, change.Agent}); len(s.agents) == len(hosts) {
+		if s.agents = append(s.agents, remote{caller{T: t, client: change.Agent.Client, scratch: resources.Scratch}, change.Agent}); len(s.agents) == len(hosts) {
 			break
 		}
 	}
@@ -104,7 +104,7 @@ func (s *site) request(step conf.Step) proto.OpenJob {
 
 func (r remote) mustOpen(request proto.OpenJob) proto.Opened {
 	r.Helper()
-	opened := ask[proto.Opened](r.link, proto.CallOpenJob, request)
+	opened := ask[proto.Opened](r.caller, proto.CallOpenJob, request)
 	if opened.Failure != nil {
 		r.Fatal(opened.Failure)
 	}
@@ -143,7 +143,7 @@ func (r remote) damage(id chunk.ID) {
 }
 
 func (r remote) intact(ids ...chunk.ID) bool {
-	return ask[proto.Verified](r.link, proto.CallVerify, proto.Chunks{JobID: jobID, IDs: ids}).Intact
+	return ask[proto.Verified](r.caller, proto.CallVerify, proto.Chunks{JobID: jobID, IDs: ids}).Intact
 }
 
 func TestAJobAcrossTwoAgents(t *testing.T) {
@@ -172,13 +172,13 @@ func TestAJobAcrossTwoAgents(t *testing.T) {
 		return part
 	}
 	reduce()
-	extracted := ask[proto.Extracted](b.link, proto.CallExtract, proto.Extract{StepID: firstStep})
+	extracted := ask[proto.Extracted](b.caller, proto.CallExtract, proto.Extract{StepID: firstStep})
 	shuffle = proto.Shuffle{StepID: firstStep, Version: 1, Shuffled: streaming.Shuffled{MapOutputs: []chunk.ID{extracted.Chunk}}, Holders: []proto.AgentID{b.ID}}
 	part := reduce()
 
 	id, _ := chunk.IDOf(part.Path)
 	copyOver := func() *streaming.Failure {
-		return ask[proto.Outcome](a.link, proto.CallCopy, proto.Copy{JobID: jobID, Places: chunk.Places{id: {b.ID}}}).Failure
+		return ask[proto.Outcome](a.caller, proto.CallCopy, proto.Copy{JobID: jobID, Places: chunk.Places{id: {b.ID}}}).Failure
 	}
 	if a.intact(id) || copyOver() != nil || copyOver() != nil || !a.intact(id) || a.read(part.Path) != want {
 		t.Fatal("the copy was not made")
@@ -193,10 +193,10 @@ func TestAJobAcrossTwoAgents(t *testing.T) {
 		t.Errorf("got %#v", failure)
 	}
 
-	if load := ask[proto.Load](a.link, proto.CallBeat, proto.Beat{}); load.MemoryFree <= 0 || load.ScratchFree <= 0 {
+	if load := ask[proto.Load](a.caller, proto.CallBeat, proto.Beat{}); load.MemoryFree <= 0 || load.ScratchFree <= 0 {
 		t.Errorf("got %+v", load)
 	}
-	if closed := ask[proto.Closed](b.link, proto.CallCloseJob, proto.CloseJob{JobID: jobID}); closed.Direct == 0 || closed.Relayed != 0 {
+	if closed := ask[proto.Closed](b.caller, proto.CallCloseJob, proto.CloseJob{JobID: jobID}); closed.Direct == 0 || closed.Relayed != 0 {
 		t.Errorf("got %+v", closed)
 	}
 	s.close()
@@ -221,7 +221,7 @@ func TestAKeptStoreOutlastsItsLinkUntilSuccess(t *testing.T) {
 		kept = append(kept, a.mustRun(streaming.Attempt{Splits: s.split("in", "a\n")}, nil).Result.Chunk)
 		slices.Sort(kept)
 		if end != "link" {
-			ask[proto.Closed](a.link, proto.CallCloseJob, proto.CloseJob{JobID: jobID, Succeeded: end == "success"})
+			ask[proto.Closed](a.caller, proto.CallCloseJob, proto.CloseJob{JobID: jobID, Succeeded: end == "success"})
 		}
 		if s.close(); end == "success" {
 			a.wantScratch("*/*", 0)
@@ -254,7 +254,7 @@ func TestAHostChecksTheJob(t *testing.T) {
 	s := newSite(t, t.TempDir(), "a")
 	a := s.agents[0]
 	open := func(job conf.Step) *streaming.Failure {
-		return ask[proto.Opened](a.link, proto.CallOpenJob, s.request(job)).Failure
+		return ask[proto.Opened](a.caller, proto.CallOpenJob, s.request(job)).Failure
 	}
 	wantFailure(t, open(commandJob("absent", "cat")), true, "absent was not found", os.Getenv("PATH"))
 	wantFailure(t, open(scriptJob(t, "PATH=/venv:$PATH", "cat | absent")), true, "absent was not found in PATH (/venv:")
@@ -267,7 +267,7 @@ func TestAHostChecksTheJob(t *testing.T) {
 	job.Files = []conf.File{{Path: s.write("table", "old"), Name: "table"}}
 	request := s.request(job)
 	s.write("table", "new")
-	wantFailure(t, ask[proto.Opened](a.link, proto.CallOpenJob, request).Failure, false, "table changed after the job began")
+	wantFailure(t, ask[proto.Opened](a.caller, proto.CallOpenJob, request).Failure, false, "table changed after the job began")
 	own, err := filepath.Glob(a.scratch + "/host-*")
 	check(t, err, os.WriteFile(own[0]+"/gomr-files-1", nil, 0o600))
 	wantFailure(t, open(job), true, "the scratch folder "+a.scratch+" cannot be written")
@@ -278,13 +278,13 @@ func TestAHostChecksTheJob(t *testing.T) {
 	job.Files = []conf.File{{Step: "count", Name: "n"}}
 	a.mustOpen(s.request(job))
 	plan := func() *streaming.Failure {
-		return ask[proto.Outcome](a.link, proto.CallPlanStep, proto.PlanStep{StepID: firstStep, Step: streaming.Step{Step: job}}).Failure
+		return ask[proto.Outcome](a.caller, proto.CallPlanStep, proto.PlanStep{StepID: firstStep, Step: streaming.Step{Step: job}}).Failure
 	}
 	wantFailure(t, plan(), true, "in setup")
 	if job.Files[0].Parts = []string{s.write("part", "42")}; plan() != nil {
 		t.Error("the second plan failed too")
 	}
-	ask[proto.Closed](a.link, proto.CallCloseJob, proto.CloseJob{JobID: jobID})
+	ask[proto.Closed](a.caller, proto.CallCloseJob, proto.CloseJob{JobID: jobID})
 	a.mustOpen(s.request(scriptJob(t, `test -f "$GOMR_INPUT_FILE"`, "cat")))
 }
 
@@ -303,7 +303,7 @@ func TestProgramsOpenOnlyTheSubmittersFiles(t *testing.T) {
 	request := s.request(job)
 	request.MustSee = []string{same[0].Pieces[0].Path, other[0].Pieces[0].Path}
 	const cause = "`records: paths` needs a folder that the hosts share"
-	wantFailure(t, ask[proto.Opened](a.link, proto.CallOpenJob, request).Failure, true, cause, s.dir+"/other")
+	wantFailure(t, ask[proto.Opened](a.caller, proto.CallOpenJob, request).Failure, true, cause, s.dir+"/other")
 	request.MustSee = request.MustSee[:1]
 	a.mustOpen(request)
 	a.mustRun(streaming.Attempt{Splits: same}, nil)
@@ -360,7 +360,7 @@ func TestTheLeaseEndsTasksThoughThePipeIsStuck(t *testing.T) {
 	pipe, err := rpc.NewLink(near, rpc.Near, true)
 	check(t, err)
 	defer func() { _ = pipe.Close() }()
-	l := link{T: t, client: pipe.Client(), scratch: dir + "/scratch"}
+	l := caller{T: t, client: pipe.Client(), scratch: dir + "/scratch"}
 	ask[proto.Resources](l, proto.CallHello, proto.Hello{Version: proto.Version, Lease: time.Second})
 	go func() {
 		for err := error(nil); err == nil; time.Sleep(20 * time.Millisecond) {

@@ -10,8 +10,8 @@ import (
 	"gomr/agent/host"
 	"gomr/agent/ship"
 	"gomr/conf"
+	"gomr/dfs"
 	"gomr/dfs/chunk"
-	"gomr/dfs/local"
 	"gomr/dfs/scratch"
 	"gomr/streaming"
 )
@@ -23,6 +23,8 @@ type Replay struct {
 	Shuffled streaming.Shuffled
 	// Index is the split or partition that failed.
 	Index int
+	// Files has the job's input and shipped files.
+	Files dfs.FileSystem
 	// ChunkDir holds the job's chunks. Dir is emptied, and is left holding the
 	// task's folder and InputPath.
 	ChunkDir, Dir string
@@ -46,7 +48,7 @@ func (r *Replay) Narrow(ctx context.Context, settings conf.Settings, onRun func(
 	if err != nil {
 		return nil, err
 	}
-	files := chunk.Mount(local.FileSystem{}, chunks)
+	files := chunk.Mount(r.Files, chunks)
 	cache, err := ship.NewCache(ctx, filepath.Join(r.Dir, "files"), filepath.Dir(r.Dir), r.Step.Files, files)
 	if err != nil {
 		return nil, err

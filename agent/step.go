@@ -37,40 +37,40 @@ type step struct {
 }
 
 // openStep ships a step's files and checks its programs.
-func (a *agent) openStep(ctx context.Context, j *job, s *step, from ship.Origin) *streaming.Failure {
+func (l *link) openStep(ctx context.Context, j *job, s *step, from ship.Origin) *streaming.Failure {
 	if err := os.Mkdir(s.dir, 0o700); err != nil {
-		return a.space.failure(err)
+		return l.space.failure(err)
 	}
 	var err error
 	if s.cache, err = ship.NewCacheFrom(ctx, filepath.Join(s.dir, "files"), from, s.spec.Files, j.files); err != nil {
-		return a.shipFailure(err)
+		return l.shipFailure(err)
 	}
 	if runsAnOutput(s.spec) {
 		return nil
 	}
-	return a.checkPrograms(ctx, j, s, !slices.ContainsFunc(s.spec.Files, isOutput))
+	return l.checkPrograms(ctx, j, s, !slices.ContainsFunc(s.spec.Files, isOutput))
 }
 
-func (a *agent) shipFailure(err error) *streaming.Failure {
+func (l *link) shipFailure(err error) *streaming.Failure {
 	failure := streaming.Explain(err)
 	if _, ofDepot := errors.AsType[*ship.DepotError](err); ofDepot || failure.HostFault || isFull(err) {
-		return a.space.failure(err)
+		return l.space.failure(err)
 	}
 	return failure
 }
 
 // checkPrograms says why a step's programs cannot start here. Another host than the
 // submitter's also tries the setup, once the step has all the files that it may read.
-func (a *agent) checkPrograms(ctx context.Context, j *job, s *step, hasAllFiles bool) (failure *streaming.Failure) {
+func (l *link) checkPrograms(ctx context.Context, j *job, s *step, hasAllFiles bool) (failure *streaming.Failure) {
 	spec, _ := s.current()
 	away := j.submitter != nil
 	err := s.inFreshFolder(func(dirs streaming.Dirs) {
-		if failure = streaming.Check(spec, dirs, a.environ); failure == nil && away && hasAllFiles {
-			failure = streaming.CheckSetup(ctx, spec, dirs, a.environ, a.space.janitor)
+		if failure = streaming.Check(spec, dirs, l.environ); failure == nil && away && hasAllFiles {
+			failure = streaming.CheckSetup(ctx, spec, dirs, l.environ, l.space.janitor)
 		}
 	})
 	if err != nil {
-		return a.space.failure(err)
+		return l.space.failure(err)
 	}
 	if failure != nil {
 		failure.HostFault = away
@@ -104,8 +104,8 @@ func runsAnOutput(spec *streaming.Step) bool {
 	})
 }
 
-func (a *agent) planStep(ctx context.Context, request proto.PlanStep) (proto.Outcome, error) {
-	j, s, err := a.enterStep(request.StepID)
+func (l *link) planStep(ctx context.Context, request proto.PlanStep) (proto.Outcome, error) {
+	j, s, err := l.enterStep(request.StepID)
 	if err != nil {
 		return proto.Outcome{}, err
 	}
@@ -117,30 +117,30 @@ func (a *agent) planStep(ctx context.Context, request proto.PlanStep) (proto.Out
 	if s.planned {
 		return proto.Outcome{}, nil
 	}
-	failure := a.completeStep(ctx, j, s, &request)
+	failure := l.completeStep(ctx, j, s, &request)
 	s.planned = failure == nil
 	return proto.Outcome{Failure: failure}, nil
 }
 
-func (a *agent) completeStep(ctx context.Context, j *job, s *step, request *proto.PlanStep) *streaming.Failure {
+func (l *link) completeStep(ctx context.Context, j *job, s *step, request *proto.PlanStep) *streaming.Failure {
 	s.mutex.Lock()
 	s.spec = &request.Step
 	s.mutex.Unlock()
 	if !slices.ContainsFunc(request.Step.Files, isOutput) {
 		return nil
 	}
-	parts, _ := a.filesWith(j, request.Places)
+	parts, _ := l.filesWith(j, request.Places)
 	if err := s.cache.Refill(ctx, request.Step.Files, parts); err != nil {
-		return a.shipFailure(err)
+		return l.shipFailure(err)
 	}
 	s.mutex.Lock()
 	s.idle, s.folders = nil, 0 // a new folder mends what an old one left in its place
 	s.mutex.Unlock()
-	return a.checkPrograms(ctx, j, s, true)
+	return l.checkPrograms(ctx, j, s, true)
 }
 
-func (a *agent) shuffle(_ context.Context, request proto.Shuffle) (proto.Done, error) {
-	j, s, err := a.enterStep(request.StepID)
+func (l *link) shuffle(_ context.Context, request proto.Shuffle) (proto.Done, error) {
+	j, s, err := l.enterStep(request.StepID)
 	if err != nil {
 		return proto.Done{}, err
 	}
@@ -149,7 +149,7 @@ func (a *agent) shuffle(_ context.Context, request proto.Shuffle) (proto.Done, e
 		return proto.Done{}, fmt.Errorf("there are %d holders for %d map outputs", len(request.Holders), outputs)
 	}
 	for i, holder := range request.Holders {
-		if holder == a.id {
+		if holder == l.id {
 			request.Holders[i] = ""
 		}
 	}
@@ -164,8 +164,8 @@ func (a *agent) shuffle(_ context.Context, request proto.Shuffle) (proto.Done, e
 	return proto.Done{}, nil
 }
 
-func (a *agent) closeStep(_ context.Context, request proto.CloseStep) (proto.Done, error) {
-	j, s, err := a.enterStep(request.StepID)
+func (l *link) closeStep(_ context.Context, request proto.CloseStep) (proto.Done, error) {
+	j, s, err := l.enterStep(request.StepID)
 	if err != nil {
 		return proto.Done{}, err
 	}

@@ -22,3 +22,6 @@ func (family) suspend() {}
 func watcherAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true}
 }
+
+// KillStrays does nothing, as no orphan is adopted here.
+func KillStrays() {}

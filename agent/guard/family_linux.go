@@ -143,3 +143,29 @@ func parseStat(stat []byte) (p process, ok bool) {
 	p.session, errs[2] = strconv.Atoi(string(fields[3]))
 	return p, errors.Join(errs[:]...) == nil && p.pid > 0
 }
+
+// KillStrays kills the orphans that this process has adopted, and their descendants: what tasks have
+// left behind outside their process groups. Call it while no task runs. Only a guarded process has any.
+func KillStrays() {
+	if !guarded.Load() {
+		return
+	}
+	// They are the main thread's children, as reapOrphans explains. Those of one that dies become so too.
+	path := "/proc/self/task/" + strconv.Itoa(os.Getpid()) + "/children"
+	for start := time.Now(); time.Since(start) < strayTime; time.Sleep(time.Millisecond) {
+		list, _ := os.ReadFile(path) // what cannot be seen is left until this process ends
+		live := false
+		for _, field := range strings.Fields(string(list)) {
+			stat, _ := os.ReadFile("/proc/" + field + "/stat")
+			if p, ok := parseStat(stat); ok && p.parent == os.Getpid() && !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')'):], []byte(") Z")) {
+				live = unix.Kill(p.pid, unix.SIGKILL) == nil || live
+			}
+		}
+		if !live {
+			return
+		}
+	}
+}
+
+// strayTime bounds KillStrays. What is slower to die is left to the next call.
+const strayTime = 100 * time.Millisecond

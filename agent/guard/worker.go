@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -15,7 +16,11 @@ const (
 	reapInterval = 250 * time.Millisecond
 )
 
+// guarded says that this process is a worker.
+var guarded atomic.Bool
+
 func runWorker(lifeline int, work func(ctx context.Context) int) int {
+	guarded.Store(true)
 	family := adoptOrphans()
 	defer family.kill()
 

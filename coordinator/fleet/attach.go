@@ -31,7 +31,7 @@ func Attach(ctx context.Context, head namespace.Head, reach func(proto.AgentID) 
 	f := newFleet(true)
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(f.life, cancel)
-	d := &driver{fleet: f, ctx: ctx, id: uniqueText(), reach: reach, seats: map[string]*seat{}}
+	d := &driver{fleet: f, ctx: ctx, stop: cancel, id: uniqueText(), reach: reach, seats: map[string]*seat{}}
 	f.count(&d.head, true)
 	f.workers.Go(func() { d.follow(head) })
 	f.workers.Go(func() { f.settleWhenQuiet(func() bool { return false }) })
@@ -40,8 +40,10 @@ func Attach(ctx context.Context, head namespace.Head, reach func(proto.AgentID) 
 
 // driver keeps a fleet in step with the head's. One goroutine follows the head, and one for each agent keeps its session.
 type driver struct {
-	fleet    *Fleet
+	fleet *Fleet
+	// ctx ends when no more sessions are to be opened.
 	ctx      context.Context
+	stop     context.CancelFunc
 	id       string
 	reach    func(proto.AgentID) *rpc.Client
 	sessions atomic.Int64 // how many have had an id
@@ -98,8 +100,9 @@ func (d *driver) recount(h *host, awaited bool) {
 	}
 }
 
-// giveUp leaves the fleet with the sessions that it has, or can still open.
+// giveUp leaves the fleet with the sessions that it has.
 func (d *driver) giveUp(why error) {
+	defer d.stop()
 	f := d.fleet
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -199,13 +202,14 @@ func (d *driver) keepSession(ctx context.Context, h *host, with proto.AgentID, t
 			err = f.attend(ctx, agent)
 			next.fail(time.Since(joined))
 			f.lose(h, reason(err), d.ctx.Err() == nil && (ctx.Err() != nil || next.pause < longestPause))
-		} else if next.fail(0); ctx.Err() == nil && next.pause >= sessionPatience {
+		} else if next.fail(0); ctx.Err() == nil && d.ctx.Err() == nil && next.pause >= sessionPatience {
 			f.refuse(h, fmt.Errorf("its agent cannot be reached from here: %w", reason(err)))
 		}
 		tried()
 		select {
 		case <-ctx.Done():
 			return
+		case <-d.ctx.Done():
 		case <-time.After(next.pause):
 		}
 	}
@@ -214,6 +218,9 @@ func (d *driver) keepSession(ctx context.Context, h *host, with proto.AgentID, t
 
 // open costs one round trip, once there is a connection.
 func (d *driver) open(ctx context.Context, h *host, with proto.AgentID) (*Agent, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.ctx, cancel)()
 	pipe, err := rpc.Pipe(ctx, d.reach(with), proto.CallSession, proto.Session{Driver: d.id})
 	if err != nil {
 		return nil, err
