@@ -31,6 +31,9 @@ type KilledError struct {
 
 func (e *KilledError) Error() string { return "killed by " + e.By }
 
+// Unwrap makes it an interruption.
+func (e *KilledError) Unwrap() error { return context.Canceled }
+
 // Whoami returns USER@HOST.
 func Whoami() string {
 	name := strconv.Itoa(os.Getuid())

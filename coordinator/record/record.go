@@ -247,7 +247,7 @@ func (r *Record) Finish(state State, now time.Time) error {
 	}
 	r.contents.State, r.contents.Ended, r.contents.LogBytes = state, now.UTC(), r.measureLogs()
 	err := r.save()
-	if err == nil && r.contents.LogBytes > largeLogs {
+	if err == nil && r.contents.LogBytes > LargeLogs {
 		if err = os.MkdirAll(filepath.Join(r.home, largeDir), 0o700); err == nil {
 			err = os.WriteFile(filepath.Join(r.home, largeDir, r.id), nil, 0o600)
 		}
@@ -263,11 +263,16 @@ func (r *Record) measureLogs() int64 {
 			continue
 		}
 		if info, err := entry.Info(); err == nil {
-			const block = 4096 // a short log takes a whole one
-			total += max(info.Size(), block)
+			total += SpaceOf(info.Size())
 		}
 	}
 	return total
+}
+
+// SpaceOf returns what a log of that size takes of a disk.
+func SpaceOf(size int64) int64 {
+	const block = 4096
+	return max(size, block)
 }
 
 func (r *Record) takeLock(flags int) error {

@@ -77,7 +77,7 @@ func FuzzStartOf(f *testing.F) {
 
 func TestRecordsArePrivate(t *testing.T) {
 	home := filepath.Join(t.TempDir(), "home")
-	finished(t, home, 0, largeLogs+1)
+	finished(t, home, 0, LargeLogs+1)
 	must(t, filepath.Walk(home, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())

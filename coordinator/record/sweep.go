@@ -16,8 +16,8 @@ const (
 	// MaxAge and MaxRecords bound the records of jobs that have ended.
 	MaxAge     = 72 * time.Hour
 	MaxRecords = 500
-	// Records with over largeLogs bytes of logs share MaxLogBytes between them.
-	largeLogs   = 256 << 10
+	// Records with over LargeLogs bytes of logs share MaxLogBytes between them.
+	LargeLogs   = 256 << 10
 	MaxLogBytes = 512 << 20
 	// Logs outlast the bounds on count and size by ReadingTime, since their
 	// job's last message has just pointed to them.

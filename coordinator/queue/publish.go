@@ -1,0 +1,149 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+
+	"gomr/conf/urlpath"
+	"gomr/coordinator/record"
+	"gomr/dfs"
+)
+
+// stamp tells one state of an output's path from the next.
+type stamp int64
+
+const (
+	absent   stamp = 0
+	unmarked stamp = 1
+)
+
+func stampsOf(ctx context.Context, files dfs.FileSystem, outputs []string) (stamps []stamp, err error) {
+	for _, output := range outputs {
+		found := unmarked
+		if _, err := files.Stat(ctx, output); isAbsent(err) {
+			found = absent
+		} else if marker, err := files.Stat(ctx, urlpath.Join(output, "_SUCCESS")); err == nil {
+			found = stamp(marker.ModTime.UnixNano())
+		} else if !isAbsent(err) {
+			return nil, err
+		}
+		stamps = append(stamps, found)
+	}
+	return stamps, nil
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// publishing lets a job publish, and notes what its outputs' paths hold before it does.
+// Of the jobs that name one output, one publishes at a time, so whatever appears there is its own.
+//
+// Only a detached job waits for the note to be stored. An attached one's driver outlives a crash of the head.
+func (s *Server) publishing(ctx context.Context, j *job) error {
+	for {
+		rival, err := s.claimOutputs(j)
+		if err != nil {
+			return err
+		}
+		if rival == nil {
+			break
+		}
+		select {
+		case <-rival.ended:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	outputs := s.read(j).Outputs
+	if len(outputs) == 0 {
+		return nil
+	}
+	cluster, err := s.cluster()
+	if err != nil {
+		return err
+	}
+	before, err := stampsOf(ctx, cluster.files, outputs)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	over := j.over
+	if !over {
+		j.Before, j.changed = before, true
+	}
+	s.mu.Unlock()
+	switch {
+	case over:
+		return errGivenUp
+	case j.Detached:
+		return s.save(j)
+	default:
+		return nil
+	}
+}
+
+// claimOutputs marks a job as publishing, unless it must first wait for another.
+func (s *Server) claimOutputs(j *job) (rival *job, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if j.over {
+		return nil, errGivenUp
+	}
+	shared := func(output string) bool { return slices.Contains(j.Outputs, output) }
+	for _, other := range s.jobs {
+		if !j.publishing && other.publishing && other.running() && slices.ContainsFunc(other.Outputs, shared) {
+			return other, nil
+		}
+	}
+	j.publishing = true
+	return nil, nil
+}
+
+// trust leaves the stagings to a driver that has ended its run, if it came as far as
+// to publish: one that it has not removed may hold an old output that it could not put back.
+func (s *Server) trust(j *job, end record.State) {
+	s.edit(j, func() {
+		if j.publishing || end == record.Succeeded {
+			j.Stagings = nil
+		}
+	})
+}
+
+// clearUp removes the stagings of a run that has no driver, and then reports whether
+// all of its outputs had appeared. If only some had, the next run may replace those.
+func (s *Server) clearUp(j *job) (published bool, err error) {
+	e := s.read(j)
+	if len(e.Stagings) == 0 && e.Before == nil {
+		return false, nil
+	}
+	cluster, err := s.cluster()
+	if err != nil {
+		return false, err
+	}
+	for _, staging := range e.Stagings {
+		// Whatever an entry says, only a folder that is named for the run is removed.
+		if !urlpath.IsPlain(staging) && strings.HasSuffix(staging, "-"+e.ID) {
+			err = errors.Join(err, cluster.files.RemoveAll(s.life, staging))
+		}
+	}
+	if err == nil {
+		s.edit(j, func() { j.Stagings = nil })
+	}
+	if e.Before == nil {
+		return false, err
+	}
+	now, statErr := stampsOf(s.life, cluster.files, e.Outputs)
+	var appeared []string
+	for i, found := range now {
+		if found != absent && found != e.Before[i] {
+			appeared = append(appeared, e.Outputs[i])
+		}
+	}
+	s.edit(j, func() { j.Replace = slices.Concat(j.Replace, appeared) })
+	return len(appeared) == len(e.Outputs), errors.Join(err, statErr)
+}
