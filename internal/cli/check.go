@@ -9,6 +9,7 @@ import (
 
 	"gomr/conf"
 	"gomr/coordinator"
+	"gomr/coordinator/queue"
 )
 
 // runCheck validates a job and prints its plan. It runs no task.
@@ -19,9 +20,7 @@ func runCheck(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 	}
 	job := command.Job
 	display := newDisplay(stderr, job, command.Warnings)
-	plan, err := onFleet(ctx, command.Settings, display, func(c *coordinator.Coordinator) (*coordinator.Plan, error) {
-		return c.Check(ctx, job, display.Warning)
-	})
+	plan, err := checkWhereSet(ctx, command.Settings, display)
 	if start, ok := errors.AsType[*coordinator.StartError](err); ok {
 		var p page
 		p.line(fmt.Sprintf("%sthe job cannot start on %s: %s", stepPrefix(start.Step), escape(start.Host), escape(start.Cause)))
@@ -31,13 +30,23 @@ func runCheck(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 	}
 	switch {
 	case err != nil:
-		say(stderr, describeFailure(job, err, isRemote(command.Settings)))
+		say(stderr, describeEnd(job, err, command.Settings))
 		return exitStatus(err, exitUsage)
 	case command.JSON:
 		return answer(stdout, stderr, toJSON(listPlan(job, *plan)))
 	default:
 		return answer(stdout, stderr, describePlan(job, *plan))
 	}
+}
+
+func checkWhereSet(ctx context.Context, settings conf.Settings, display *display) (*coordinator.Plan, error) {
+	check := func(c *coordinator.Coordinator) (*coordinator.Plan, error) {
+		return c.Check(ctx, display.job, display.Warning)
+	}
+	if settings.Cluster == "" {
+		return onFleet(ctx, settings, display, check)
+	}
+	return onCluster(ctx, settings, display, nil, func(c *coordinator.Coordinator, _ *queue.Client) (*coordinator.Plan, error) { return check(c) })
 }
 
 // describePlan words what each step of a job reads, runs and writes.

@@ -19,13 +19,14 @@ import (
 	"gomr/streaming"
 )
 
-const debugUsage = `Usage: gomr debug [ID]
+const debugUsage = `Usage: gomr debug [ID] [--cluster NAME]
 
 Runs the task that ended a job of gomr run again, on ever smaller parts of its input, and
 shows the records that break it, with a shell command that does so too. ID is a number
 from gomr job list; by default it is the latest job that failed. Scripts are taken as
 they are now, so it also shows whether a mend works. The commands are those of the failed
 run, whatever the job file now says. A task that failed on another host is replayed here.
+With --cluster or GOMR_CLUSTER, ID is a number of that cluster's.
 `
 
 // runDebug narrows a job's failure to the records that cause it.
@@ -33,10 +34,25 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 	if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
 		return answer(stdout, stderr, debugUsage)
 	}
-	settings, job, err := findFailedJob(args)
+	settings, id, err := parseDebug(args)
 	if err != nil {
 		say(stderr, describeError(err))
 		return exitUsage
+	}
+	line := lineOf(ctx, settings, stderr)
+	defer line.close()
+	book, err := openBook(ctx, line)
+	if err != nil {
+		say(stderr, describeError(err))
+		return exitFailed
+	}
+	job, err := findFailedJob(ctx, book, id)
+	if err != nil {
+		say(stderr, describeError(err))
+		return exitUsage
+	}
+	if job.NoReplay == "" && job.Scratch == "" {
+		job.NoReplay = "it ended before any task ran"
 	}
 	if job.NoReplay != "" {
 		say(stderr, describeError(fmt.Errorf("job %s cannot be replayed: %s. Its failure: %s", job.Number, job.NoReplay, job.Failure)))
@@ -44,7 +60,7 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 	}
 	failed, err := kept.OpenFailed(job.Scratch, job.ID)
 	if err != nil {
-		say(stderr, describeError(fmt.Errorf("job %s cannot be replayed: %w", job.Number, err)))
+		say(stderr, describeError(fmt.Errorf("job %s cannot be replayed: %w", job.Number, explainGone(job, err))))
 		return exitUsage
 	}
 	defer func() { _ = failed.Close() }()
@@ -52,7 +68,7 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 	say(stderr, describeReplay(title, job.Number, failed.Task))
 	replay := agent.Replay{
 		Step: failed.Step, Attempt: failed.Attempt, Shuffled: failed.Shuffled,
-		Index: failed.Failure.Index, ChunkDir: failed.ChunkDir, Dir: failed.DebugDir,
+		Index: failed.Failure.Index, ChunkDir: failed.ChunkDir, Dir: failed.DebugDir, Files: line.mount(),
 	}
 	told := time.Now()
 	finding, err := replay.Narrow(ctx, settings, func(runs int) {
@@ -104,29 +120,50 @@ func describeReplay(title, number string, task kept.Task) string {
 	return p.String()
 }
 
-func findFailedJob(args []string) (conf.Settings, *record.Info, error) {
+func parseDebug(args []string) (settings conf.Settings, id string, err error) {
 	dir, err := os.Getwd()
 	if err != nil {
-		return conf.Settings{}, nil, err
+		return settings, "", err
 	}
-	settings, args, err := conf.ParseSettings(args, dir, os.Environ())
-	switch {
-	case err != nil:
-		return settings, nil, err
-	case len(args) > 1 || len(args) == 1 && strings.HasPrefix(args[0], "-"):
-		return settings, nil, errors.New("gomr debug takes one job's number, or nothing for the latest that failed")
-	case len(args) == 1:
-		job, err := record.Find(settings.Home, args[0])
+	settings, args, err = conf.ParseSettings(args, dir, os.Environ())
+	if err == nil && (len(args) > 1 || len(args) == 1 && strings.HasPrefix(args[0], "-")) {
+		err = errors.New("gomr debug takes one job's number, or nothing for the latest that failed")
+	}
+	return settings, strings.Join(args, ""), err
+}
+
+// findFailedJob returns the job with an id or number, or given "" this user's latest that failed.
+func findFailedJob(ctx context.Context, book jobBook, id string) (*record.Info, error) {
+	if id != "" {
+		job, err := book.Find(ctx, id)
 		if err == nil && job.State != record.Failed {
 			err = fmt.Errorf("job %s did not fail: its state is %s", job.Number, job.State)
 		}
-		return settings, job, err
+		return job, err
 	}
-	jobs, err := record.List(settings.Home)
-	if at := slices.IndexFunc(jobs, func(job record.Info) bool { return job.State == record.Failed }); at >= 0 {
-		return settings, &jobs[at], nil
+	jobs, err := book.List(ctx)
+	me := record.Whoami()
+	for _, job := range jobs {
+		if job.State == record.Failed && (job.Owner == "" || job.Owner == me) {
+			return &job, nil
+		}
 	}
-	return settings, nil, errors.Join(err, errors.New("no recent job has failed"))
+	return nil, errors.Join(err, errors.New("no recent job has failed"))
+}
+
+// explainGone says where a cluster's job has kept its work, if that may be out of this user's reach.
+func explainGone(job *record.Info, err error) error {
+	host, _ := os.Hostname()
+	switch {
+	case !errors.Is(err, kept.ErrGone) || job.Owner == "":
+		return err
+	case job.Detached && host != job.Host:
+		return fmt.Errorf("the cluster's coordinator drove it, and has what it kept; run gomr debug on %s, as the cluster's user, or run the job without --detach", job.Host)
+	case !job.Detached && job.Owner != record.Whoami():
+		return fmt.Errorf("what it kept is with %s, who can run gomr debug there", job.Owner)
+	default:
+		return err
+	}
 }
 
 func describeFinding(title string, failed *kept.Failed, finding *streaming.Finding, inputPath string) string {

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"os"
 
@@ -11,33 +13,100 @@ import (
 	"gomr/coordinator"
 	"gomr/coordinator/fleet"
 	"gomr/coordinator/launch"
-	"gomr/dfs/local"
+	"gomr/coordinator/queue"
+	"gomr/coordinator/record"
 )
 
-func isRemote(settings conf.Settings) bool { return len(settings.Hosts) > 0 }
+func isRemote(settings conf.Settings) bool { return len(settings.Hosts) > 0 || settings.Cluster != "" }
 
-// onFleet lends work a coordinator whose tasks run where the settings say. Agents
-// outlive an interrupt, so that the coordinator can close the job.
-func onFleet[T any](ctx context.Context, settings conf.Settings, display *display, work func(*coordinator.Coordinator) (T, error)) (result T, err error) {
-	start := startHere
-	if isRemote(settings) {
-		start = startOnHosts
+// runWhereSet runs a job where the settings say, and lets `gomr job kill` interrupt it.
+func runWhereSet(ctx context.Context, settings conf.Settings, display *display, observer coordinator.Observer, options coordinator.Options, stdout io.Writer) (report *coordinator.Report, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	run := func(c *coordinator.Coordinator, observer coordinator.Observer) (*coordinator.Report, error) {
+		c.Stdin, c.Stdout = os.Stdin, stdout
+		return c.Run(ctx, display.job, options, observer)
 	}
-	agents, stop, err := start(ctx, settings, display)
+	if settings.Cluster != "" {
+		report, err = onCluster(ctx, settings, display, stop, func(c *coordinator.Coordinator, _ *queue.Client) (*coordinator.Report, error) {
+			return run(c, observer)
+		})
+	} else {
+		report, err = onFleet(ctx, settings, display, func(c *coordinator.Coordinator) (*coordinator.Report, error) {
+			listener := &killListener{Observer: observer, home: settings.Home, killed: stop}
+			defer listener.close()
+			return run(c, listener)
+		})
+	}
+	if ending, ok := errors.AsType[*coordinator.Error](err); ok && errors.Is(ctx.Err(), ending.Err) {
+		ending.Err = context.Cause(ctx)
+	}
+	return report, err
+}
+
+// killListener has a job with a record here listen for a kill.
+type killListener struct {
+	coordinator.Observer
+	home   string
+	killed func(cause error)
+	stop   func()
+}
+
+func (l *killListener) Planned(plan coordinator.Plan) {
+	if plan.Number != "" {
+		l.stop, _ = record.OnKill(l.home, plan.ID, l.killed) // whoever tries to kill it is told that it does not listen
+	}
+	l.Observer.Planned(plan)
+}
+
+func (l *killListener) close() {
+	if l.stop != nil {
+		l.stop()
+	}
+}
+
+// describeEnd is [describeFailure] for a job that may have been killed, or have run on a cluster.
+func describeEnd(job *conf.Job, err error, settings conf.Settings) string {
+	if killed, ok := errors.AsType[*record.KilledError](err); ok {
+		return "Killed by " + escape(killed.By) + ", with gomr job kill.\n"
+	}
+	if text := describeClusterFailure(err); text != "" && settings.Cluster != "" {
+		return text
+	}
+	return describeFailure(job, err, isRemote(settings))
+}
+
+// onFleet lends work a coordinator whose tasks run here or on the settings' hosts. A cluster
+// only has files for it. Agents outlive an interrupt, so that the coordinator can close the job.
+func onFleet[T any](ctx context.Context, settings conf.Settings, display *display, work func(*coordinator.Coordinator) (T, error)) (result T, err error) {
+	line := &clusterLine{interrupt: ctx, settings: settings, print: display.print}
+	defer line.close()
+	if display.job.UsesCluster() {
+		if _, err := line.dial(ctx); err != nil {
+			return result, err
+		}
+	}
+	var agents *fleet.Fleet
+	var stop func()
+	if len(settings.Hosts) > 0 {
+		agents, stop, err = startOnHosts(ctx, settings, display)
+	} else {
+		agents, stop, err = startHere(ctx, settings, display, line)
+	}
 	defer stop()
 	if err != nil {
 		return result, err
 	}
-	return work(&coordinator.Coordinator{Fleet: agents, Files: local.FileSystem{}, Home: settings.Home, Scratch: settings.Scratch})
+	return work(&coordinator.Coordinator{Fleet: agents, Files: line.mount(), Home: settings.Home, Scratch: settings.Scratch})
 }
 
 // startHere starts an agent in this process, at the other end of a pipe. Call stop even after an error.
-func startHere(ctx context.Context, settings conf.Settings, display *display) (agents *fleet.Fleet, stop func(), err error) {
+func startHere(ctx context.Context, settings conf.Settings, display *display, line *clusterLine) (agents *fleet.Fleet, stop func(), err error) {
 	ctx = context.WithoutCancel(ctx)
 	near, far := net.Pipe()
 	served := make(chan error, 1)
 	go func() {
-		served <- agent.Serve(ctx, far, settings, false)
+		served <- agent.Serve(ctx, far, settings, false, line.files)
 		_ = far.Close()
 	}()
 	agents, err = fleet.Here(ctx, near)

@@ -58,6 +58,9 @@ func describeCrew(report *coordinator.Report) string {
 
 // describeHostsWork adds the rows of what other machines did in a job.
 func describeHostsWork(p *page, report *coordinator.Report, settings conf.Settings) {
+	if settings.Cluster != "" {
+		p.row("job", report.Number)
+	}
 	p.row("tasks", describeShares(report.Hosts)...)
 	var problems []string
 	for _, host := range report.Hosts {
@@ -70,7 +73,7 @@ func describeHostsWork(p *page, report *coordinator.Report, settings conf.Settin
 	}
 	p.row("problem", problems...)
 	if report.Relayed > 0 {
-		p.row("network", describeRelay(report))
+		p.row("network", describeRelay(report, settings))
 		p.row("hint", relayAdvice(settings))
 	} else if report.Direct > 0 {
 		p.row("network", showBytes(report.Direct)+" went between hosts")
@@ -97,11 +100,15 @@ func describeShares(hosts []coordinator.HostReport) []string {
 	return []string{strings.Join(shares, ", ")}
 }
 
-func describeRelay(report *coordinator.Report) string {
-	if report.Direct == 0 {
-		return fmt.Sprintf("all %s between hosts was relayed through this machine", showBytes(report.Relayed))
+func describeRelay(report *coordinator.Report, settings conf.Settings) string {
+	through := "this machine"
+	if settings.Cluster != "" {
+		through = "the cluster's coordinator"
 	}
-	return fmt.Sprintf("%s of the %s between hosts was relayed through this machine", showBytes(report.Relayed), showBytes(report.Relayed+report.Direct))
+	if report.Direct == 0 {
+		return fmt.Sprintf("all %s between hosts was relayed through %s", showBytes(report.Relayed), through)
+	}
+	return fmt.Sprintf("%s of the %s between hosts was relayed through %s", showBytes(report.Relayed), showBytes(report.Relayed+report.Direct), through)
 }
 
 func relayChosen(settings conf.Settings) bool {
@@ -109,6 +116,9 @@ func relayChosen(settings conf.Settings) bool {
 }
 
 func relayAdvice(settings conf.Settings) string {
+	if settings.Cluster != "" {
+		return "It is faster to let the hosts reach each other on any TCP port, or to name a network on which they can with `network` in the cluster's file."
+	}
 	if relayChosen(settings) {
 		return "That is what the network `none` asks for. Hosts that can reach each other are faster with --network CIDR."
 	}

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -20,57 +22,86 @@ const jobUsage = `Usage:
   gomr job list               the recent jobs, the newest first
   gomr job status [ID]        how far a job has come, and what ended it
   gomr job logs [ID] [TASK]   what its programs wrote to stderr
+  gomr job wait [ID]          wait for its end, and exit as it did
+  gomr job kill ID            stop it
 
-ID is a number from the list, such as 42; by default it is the latest job. TASK
+ID is a number from the list, such as 42; by default it is your latest job. TASK
 picks logs by a part of their names: count, reduce, map-17, count-map-17.
 With --json each prints JSON, and logs lists the logs' files.
 
 Jobs are recorded under GOMR_HOME for three days, and can be looked at while they run.
+A cluster numbers and records its own: name it with --cluster NAME or GOMR_CLUSTER.
 `
-
-const noJobs = "No job has run in the last three days. Start one with: gomr run JOB\n"
 
 // jobQuery is a command line of gomr job.
 type jobQuery struct {
 	verb, id, task string
 	json, help     bool
-	home           string
+	settings       conf.Settings
+	book           jobBook
 }
 
-// runJob shows the records of jobs.
+// runJob shows, awaits and kills jobs.
 func runJob(args []string, stdout, stderr io.Writer) int {
-	query, err := parseJobQuery(args)
+	q, err := parseJobQuery(args)
 	switch {
 	case err != nil:
 		say(stderr, describeError(err))
 		return exitUsage
-	case query.help:
+	case q.help:
 		return answer(stdout, stderr, jobUsage)
-	case query.verb == "":
+	case q.verb == "":
 		say(stderr, jobUsage)
 		return exitUsage
-	case query.verb == "list":
-		return listJobs(query, stdout, stderr)
+	}
+	ctx := context.Background()
+	line := lineOf(ctx, q.settings, stderr)
+	defer line.close()
+	if q.book, err = openBook(ctx, line); err != nil {
+		say(stderr, describeError(err))
+		return exitFailed
+	}
+	if q.verb == "list" {
+		return q.list(ctx, stdout, stderr)
 	}
 
-	job, err := record.Find(query.home, query.id)
+	job, err := q.book.Find(ctx, q.id)
 	switch {
-	case errors.Is(err, record.ErrNotFound) && query.id == "":
-		say(stderr, noJobs)
+	case errors.Is(err, record.ErrNotFound) && q.id == "":
+		say(stderr, q.describeNoJobs())
 		return exitFailed
 	case errors.Is(err, record.ErrNotFound):
-		say(stderr, "gomr: "+escape(err.Error())+"; `gomr job list` shows those of the last three days\n")
+		say(stderr, "gomr: "+escape(err.Error())+"; "+q.describeList()+"\n")
 		return exitUsage
 	case err != nil:
 		say(stderr, describeError(err))
 		return exitFailed
-	case query.verb == "logs":
-		return showJobLogs(job, query, stdout, stderr)
-	case query.json:
+	case q.verb == "logs":
+		return q.showLogs(ctx, job, stdout, stderr)
+	case q.verb == "wait":
+		return q.wait(ctx, job, stdout, stderr)
+	case q.verb == "kill":
+		return q.kill(ctx, job, stdout, stderr)
+	case q.json:
 		return answer(stdout, stderr, toJSON(viewJob(job)))
 	default:
-		return answer(stdout, stderr, describeJobStatus(job, time.Now()))
+		return answer(stdout, stderr, q.describeStatus(ctx, job, time.Now()))
 	}
+}
+
+func (q *jobQuery) describeNoJobs() string {
+	if q.settings.Cluster != "" {
+		return "The cluster lists no job. Start one with: gomr run JOB" + clusterFlag(q.settings.Cluster) + "\n"
+	}
+	return "No job has run in the last three days. Start one with: gomr run JOB\nA cluster lists its own: gomr job list --cluster NAME\n"
+}
+
+func (q *jobQuery) describeList() string {
+	list := "`gomr job list" + clusterFlag(q.settings.Cluster) + "` shows those "
+	if q.settings.Cluster != "" {
+		return list + "that the cluster still lists"
+	}
+	return list + "of the last three days, and a cluster's need --cluster NAME"
 }
 
 func parseJobQuery(args []string) (query jobQuery, err error) {
@@ -98,57 +129,66 @@ func parseJobQuery(args []string) (query jobQuery, err error) {
 			return query, fmt.Errorf("gomr job has no option `%s`; `gomr help job` shows its use", escape(word))
 		}
 	}
-	query.home, query.verb, words = settings.Home, words[0], words[1:]
+	query.settings, query.verb, words = settings, words[0], words[1:]
 	if query.verb != "list" && len(words) > 0 && record.IsName(words[0]) {
 		query.id, words = words[0], words[1:]
 	}
 	switch {
 	case query.verb == "logs":
 		query.task = strings.Join(words, " ")
-	case query.verb != "list" && query.verb != "status":
-		err = fmt.Errorf("unknown command `job %s`; there are list, status and logs", escape(query.verb))
-	case len(words) > 0 && query.verb == "status" && query.id == "":
+	case !slices.Contains([]string{"list", "status", "wait", "kill"}, query.verb):
+		err = fmt.Errorf("unknown command `job %s`; there are list, status, logs, wait and kill", escape(query.verb))
+	case len(words) > 0 && query.verb != "list" && query.id == "":
 		err = fmt.Errorf("`%s` is no job's number; `gomr job list` shows them", escape(words[0]))
 	case len(words) > 0:
 		err = fmt.Errorf("`%s` is one argument too many for gomr job %s", escape(words[0]), query.verb)
+	case query.verb == "kill" && query.id == "":
+		err = errors.New("gomr job kill needs the job's number; `gomr job list` shows them")
 	}
 	return query, err
 }
 
 // jobView is a job in JSON.
 type jobView struct {
-	Number  string              `json:"number"`
-	ID      string              `json:"id"`
-	Name    string              `json:"name"`
-	State   record.State        `json:"state"`
-	Started time.Time           `json:"started"`
-	Ended   time.Time           `json:"ended,omitzero"`
-	Failure string              `json:"failure,omitzero"`
-	Logs    string              `json:"logs"`
-	Steps   []record.StepStatus `json:"steps"`
+	Number   string              `json:"number"`
+	ID       string              `json:"id"`
+	Name     string              `json:"name"`
+	State    record.State        `json:"state"`
+	Started  time.Time           `json:"started"`
+	Ended    time.Time           `json:"ended,omitzero"`
+	Failure  string              `json:"failure,omitzero"`
+	Logs     string              `json:"logs"`
+	Steps    []record.StepStatus `json:"steps"`
+	KilledBy string              `json:"killed_by,omitzero"`
+	// The rest is for a cluster's job, whose Logs are on the coordinator's machine.
+	Owner    string   `json:"owner,omitzero"`
+	Detached bool     `json:"detached,omitzero"`
+	Warnings []string `json:"warnings,omitzero"`
+	Ending   string   `json:"ending,omitzero"`
 }
 
 func viewJob(job *record.Info) jobView {
 	return jobView{
-		Number: job.Number, ID: job.ID, Name: job.Name, State: job.State, Started: job.Started.UTC(), Ended: job.Ended,
-		Failure: job.Failure, Logs: job.Dir, Steps: job.Steps,
+		Number: job.Number, ID: job.ID, Name: job.Name, State: job.State, Started: job.Started.UTC(), Ended: job.Ended.UTC(),
+		Failure: job.Failure, Logs: job.Dir, Steps: job.Steps, KilledBy: job.KilledBy,
+		Owner: job.Owner, Detached: job.Detached, Warnings: job.Warnings, Ending: job.Ending,
 	}
 }
 
-func listJobs(query jobQuery, stdout, stderr io.Writer) int {
-	jobs, err := record.List(query.home)
+func (q *jobQuery) list(ctx context.Context, stdout, stderr io.Writer) int {
+	jobs, err := q.book.List(ctx)
 	switch {
 	case err != nil:
 		say(stderr, describeError(err))
 		return exitFailed
-	case query.json:
+	case q.json:
 		views := make([]jobView, len(jobs))
 		for i := range jobs {
 			views[i] = viewJob(&jobs[i])
 		}
 		return answer(stdout, stderr, toJSON(views))
 	case len(jobs) == 0:
-		say(stderr, noJobs)
+		say(stderr, q.describeNoJobs())
 		return exitOK
 	default:
 		return answer(stdout, stderr, describeJobList(jobs, time.Now()))
@@ -158,14 +198,21 @@ func listJobs(query jobQuery, stdout, stderr io.Writer) int {
 func describeJobList(jobs []record.Info, now time.Time) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSTATE\tSTARTED\tTIME\tTASKS\tNAME")
+	owner := ""
+	if slices.ContainsFunc(jobs, func(job record.Info) bool { return job.Owner != "" }) {
+		owner = "OWNER\t"
+	}
+	fmt.Fprintln(table, "ID\tSTATE\tSTARTED\tTIME\tTASKS\t"+owner+"NAME")
 	for _, job := range jobs {
+		if owner != "" {
+			owner = escape(job.Owner) + "\t"
+		}
 		done, total := 0, 0
 		for _, step := range job.Steps {
 			done, total = done+step.MapsDone+step.ReducesDone, total+step.Maps+step.Reduces
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d/%d\t%s\n", job.Number, escape(string(job.State)), job.Started.Format(time.DateTime),
-			cmp.Or(jobDuration(&job, now), "-"), done, total, cmp.Or(escape(job.Name), "-"))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d/%d\t%s%s\n", job.Number, escape(string(job.State)), job.Started.Format(time.DateTime),
+			cmp.Or(jobDuration(&job, now), "-"), done, total, owner, cmp.Or(escape(job.Name), "-"))
 	}
 	_ = table.Flush() // a builder cannot fail
 	return text.String()
@@ -182,38 +229,59 @@ func jobDuration(job *record.Info, now time.Time) string {
 	return showDuration(now.Sub(job.Started))
 }
 
-func describeJobStatus(job *record.Info, now time.Time) string {
-	var p page
+// describeJobState is one sentence.
+func describeJobState(job *record.Info, now time.Time) string {
 	title := "Job " + job.Number
 	if job.Name != "" {
 		title += " (" + escape(job.Name) + ")"
 	}
-	switch took := cmp.Or(jobDuration(job, now), "a moment"); job.State {
-	case record.Running:
-		p.line(title + " has been running for " + took + ".")
-	case record.Succeeded:
-		p.line(title + " succeeded in " + took + ".")
-	case record.Failed:
-		p.line(title + " failed after " + took + ".")
-	case record.Interrupted:
-		p.line(title + " was interrupted after " + took + ".")
+	switch took := cmp.Or(jobDuration(job, now), "a moment"); {
+	case job.State == record.Running:
+		return title + " has been running for " + took + "."
+	case job.State == record.Succeeded:
+		return title + " succeeded in " + took + "."
+	case job.State == record.Failed:
+		return title + " failed after " + took + "."
+	case job.State == record.Interrupted:
+		return title + " was interrupted after " + took + "."
+	case job.KilledBy != "":
+		return title + " was killed by " + escape(job.KilledBy) + " after " + took + "."
 	default:
-		p.line(title + " was killed.")
+		return title + " was killed."
 	}
+}
+
+func (q *jobQuery) describeStatus(ctx context.Context, job *record.Info, now time.Time) string {
+	var p page
+	p.line(describeJobState(job, now))
 	p.row("started", job.Started.Format(time.DateTime))
-	var cause []string
-	for line := range strings.Lines(job.Failure) {
-		cause = append(cause, escape(withoutLineEnd(line)))
+	if job.Detached {
+		p.row("owner", escape(job.Owner)+", who left it to the cluster")
+	} else if job.Owner != "" {
+		p.row("owner", escape(job.Owner))
 	}
-	p.row("cause", cause...)
-	if logs, _ := job.Logs(); len(logs) > 0 {
-		p.row("logs", count(len(logs), "attempt")+" wrote to stderr: gomr job logs "+job.Number)
+	for _, warning := range job.Warnings {
+		p.row("warning", escape(warning))
+	}
+	inFull := job.State == record.Failed && job.Ending != ""
+	if !inFull {
+		var cause []string
+		for line := range strings.Lines(job.Failure) {
+			cause = append(cause, escape(withoutLineEnd(line)))
+		}
+		p.row("cause", cause...)
+	}
+	if logs, _ := q.book.Logs(ctx, job); len(logs) > 0 {
+		p.row("logs", count(len(logs), "attempt")+" wrote to stderr: gomr job logs "+job.Number+clusterFlag(q.settings.Cluster))
 	}
 	for _, step := range job.Steps {
 		if step.Name != "" {
 			p.heading(step.Name)
 		}
 		describeStepStatus(&p, step)
+	}
+	if inFull {
+		q.describeEnding(&p, job)
 	}
 	return p.String()
 }

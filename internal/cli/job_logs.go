@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,14 +18,14 @@ type logView struct {
 	Size int64  `json:"bytes"`
 }
 
-func showJobLogs(job *record.Info, query jobQuery, stdout, stderr io.Writer) int {
-	all, err := job.Logs()
+func (q *jobQuery) showLogs(ctx context.Context, job *record.Info, stdout, stderr io.Writer) int {
+	all, err := q.book.Logs(ctx, job)
 	if err != nil {
 		say(stderr, describeError(err))
 		return exitFailed
 	}
-	logs := slices.DeleteFunc(slices.Clone(all), func(log record.Log) bool { return !isLogOf(log.Name, query.task) })
-	if query.json {
+	logs := slices.DeleteFunc(slices.Clone(all), func(log record.Log) bool { return !isLogOf(log.Name, q.task) })
+	if q.json {
 		views := make([]logView, len(logs))
 		for i, log := range logs {
 			views[i] = logView(log)
@@ -33,19 +33,19 @@ func showJobLogs(job *record.Info, query jobQuery, stdout, stderr io.Writer) int
 		return answer(stdout, stderr, toJSON(views))
 	}
 	if len(logs) == 0 {
-		say(stderr, describeNoLogs(job, all, query.task))
+		say(stderr, describeNoLogs(job, all, q.task))
 		if len(all) > 0 {
 			return exitFailed
 		}
 	}
 	for _, log := range logs {
-		text, err := os.ReadFile(log.Path) // a log has 2 MiB at most
+		text, err := q.book.ReadLog(ctx, job, log)
 		if err != nil {
 			say(stderr, describeError(err))
 			return exitFailed
 		}
 		var p page
-		if len(logs) > 1 || query.task == "" {
+		if len(logs) > 1 || q.task == "" {
 			p.line("==> " + escape(log.Name) + " <==")
 		}
 		for line := range strings.Lines(string(text)) {

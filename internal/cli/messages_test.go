@@ -65,7 +65,7 @@ func TestFailures(t *testing.T) {
 			exitBadPath, "gomr: the output /r/out cannot be made in /r: permission denied\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantText(t, describeStreamingFailure(sampleJob(), test.err, true), test.want)
+			wantText(t, describeStreamingFailure(sampleJob(), test.err, conf.Settings{Hosts: make([]conf.Host, 1)}), test.want)
 			if status := exitStatus(test.err, exitBadPath); status != test.status {
 				t.Errorf("status %d, want %d", status, test.status)
 			}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -39,16 +40,20 @@ func runRun(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		}
 		return text
 	}
+	if command.Detach {
+		if err := detach(ctx, command.Settings, journal.display, command.Resume, stdout); err != nil {
+			say(stderr, describeEnd(job, err, command.Settings))
+			return exitStatus(err, exitUsage)
+		}
+		return exitOK
+	}
 	result := &resultWriter{stdout: stdout, display: journal.display}
-	report, err := onFleet(ctx, command.Settings, journal.display, func(c *coordinator.Coordinator) (*coordinator.Report, error) {
-		c.Stdin, c.Stdout = os.Stdin, result
-		return c.Run(ctx, job, coordinator.Options{Keep: true, Resume: command.Resume}, journal)
-	})
+	report, err := runWhereSet(ctx, command.Settings, journal.display, journal, coordinator.Options{Keep: true, Resume: command.Resume}, result)
 	journal.close()
 
 	switch {
 	case err != nil:
-		say(stderr, describeFailure(job, err, isRemote(command.Settings))+describeUnwritten(job, err)+describeWaysOut(command, args, endingOf(err)))
+		say(stderr, describeEnd(job, err, command.Settings)+describeUnwritten(job, err)+describeWaysOut(command, args, endingOf(err)))
 	case !command.Verbose && !publishes(job) && (report.Total < linePeriod || result.readerLeft.Load()):
 		say(stderr, summarizeBriefly(job, report, command.Settings)) // it is a stage in a pipe
 	default:
@@ -97,6 +102,12 @@ func checkJobCommand(name string, command *conf.RunCommand) error {
 		return fmt.Errorf("--summary belongs to `gomr run`, not to `gomr %s`", name)
 	case command.Summary != "" && readsStdin(command.Job) && isStdinFile(command.Summary):
 		return errors.New("--summary: the file is the job's stdin; write it somewhere that the job does not read")
+	case command.Detach && name == "try":
+		return errors.New("--detach belongs to `gomr run`, not to `gomr try`")
+	case command.Detach && command.Summary != "":
+		return errors.New("--summary: a detached job ends after this command does; `gomr job wait --json` describes its end")
+	case command.Detach:
+		return checkDetachable(command.Job)
 	case name != "check" && readsStdin(command.Job) && isTerminal(os.Stdin):
 		// Outside the terminal's session nothing would stop a job in the
 		// background from taking what is typed for the shell.
@@ -117,17 +128,24 @@ func isStdinFile(path string) bool {
 func describeWaysOut(command *conf.RunCommand, args []string, ending coordinator.Error) string {
 	var p page
 	if ending.Debuggable && ending.Number != "" {
-		p.line("  find the record:   gomr debug " + ending.Number)
+		p.line("  find the record:   gomr debug " + ending.Number + clusterFlag(command.Settings.Cluster))
 	}
 	if !ending.Kept {
 		return p.String()
 	}
-	switch {
-	case command.Resume:
-	case slices.Contains(args, "--"):
-		args = slices.Concat([]string{"--resume"}, args)
-	default:
-		args = slices.Concat(args, []string{"--resume"})
+	var added []string
+	// A variable that was set for this one command would not be for the next.
+	namesCluster := func(arg string) bool { return arg == "--cluster" || strings.HasPrefix(arg, "--cluster=") }
+	if command.Settings.Cluster != "" && !slices.ContainsFunc(args, namesCluster) {
+		added = append(added, "--cluster", command.Settings.Cluster)
+	}
+	if !command.Resume {
+		added = append(added, "--resume")
+	}
+	if slices.Contains(args, "--") {
+		args = slices.Concat(added, args)
+	} else {
+		args = slices.Concat(args, added)
 	}
 	again := "gomr run " + escapeCommand(shellescape.QuoteCommand(args))
 	if readsStdin(command.Job) {

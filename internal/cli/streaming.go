@@ -34,12 +34,21 @@ func runStreaming(ctx context.Context, args []string, stdout, stderr io.Writer) 
 	if command.Verbose {
 		display.opening = func(plan coordinator.Plan) string { return describeStreamingPlan(job, plan) }
 	}
-	report, err := onFleet(ctx, command.Settings, display, func(c *coordinator.Coordinator) (*coordinator.Report, error) {
-		return c.Run(ctx, job, coordinator.Options{}, display)
-	})
+	var report *coordinator.Report
+	if command.Detach {
+		if err = checkDetachable(job); err != nil {
+			say(stderr, describeError(err))
+			return exitFailed
+		}
+		if err = detach(ctx, command.Settings, display, false, stdout); err == nil {
+			return exitOK
+		}
+	} else {
+		report, err = runWhereSet(ctx, command.Settings, display, display, coordinator.Options{}, stdout)
+	}
 	display.close()
 	if err != nil {
-		say(stderr, describeStreamingFailure(job, err, isRemote(command.Settings)))
+		say(stderr, describeStreamingFailure(job, err, command.Settings))
 		return exitStatus(err, exitBadPath)
 	}
 	say(stderr, summarizeStreaming(job, report, command.Settings)+hadoopEnding(job, report.Steps[0].Counters, time.Now()))
@@ -47,11 +56,11 @@ func runStreaming(ctx context.Context, args []string, stdout, stderr io.Writer) 
 }
 
 // describeStreamingFailure words the end of a job that did not succeed.
-func describeStreamingFailure(job *conf.Job, err error, remote bool) string {
+func describeStreamingFailure(job *conf.Job, err error, settings conf.Settings) string {
 	if path, ok := errors.AsType[*commit.PathError](err); ok {
 		return describeBadOutput(job.Dir, path, "remove it, or name another with -output")
 	}
-	return describeFailure(job, err, remote) + describeUnwritten(job, err)
+	return describeEnd(job, err, settings) + describeUnwritten(job, err)
 }
 
 // summarizeStreaming words a job's success.

@@ -61,7 +61,7 @@ func summarizeBriefly(job *conf.Job, report *coordinator.Report, settings conf.S
 		}
 	}
 	if report.Relayed >= notableRelay && !relayChosen(settings) {
-		p.line("gomr: warning: " + describeRelay(report) + ". " + relayAdvice(settings))
+		p.line("gomr: warning: " + describeRelay(report, settings) + ". " + relayAdvice(settings))
 	}
 	return p.String()
 }
@@ -81,6 +81,10 @@ func describeWork(p *page, done *coordinator.StepReport) {
 		mapped += ", " + humanize.Comma(framework[streaming.ReduceInputRecords]) + " once combined"
 	}
 	p.row("map", mapped)
+	if done.PlacedMaps > 0 {
+		p.row("local", fmt.Sprintf("%d%%: %s of %s ran where most of the input lies",
+			100*done.LocalMaps/done.PlacedMaps, humanize.Comma(int64(done.LocalMaps)), count(done.PlacedMaps, "map task")))
+	}
 	if done.Reducers > 0 {
 		p.row("reduce", fmt.Sprintf("%s; %s in (%s, %s), %s out", describeTasks(done.Reducers, done.Reuse[streaming.Reduce], done.Reduce),
 			count(framework[streaming.ReduceInputRecords], "record"), count(framework[streaming.ReduceInputGroups], "key"),

@@ -66,6 +66,10 @@ type stepSummary struct {
 	Lost       int                `json:"lost,omitempty"`
 	Twins      int                `json:"twins,omitempty"`
 	Warnings   []string           `json:"warnings,omitempty"`
+	// Of the PlacedMaps, whose input lies on a cluster's hosts, LocalMaps ran where most of it is.
+	PlacedMaps int      `json:"placed_maps,omitempty"`
+	LocalMaps  *int     `json:"local_maps,omitempty"`
+	LocalShare *float64 `json:"local_share,omitempty"`
 }
 
 type phaseSummary struct {
@@ -199,6 +203,9 @@ func (s *stepSummary) addReport(done *coordinator.StepReport) {
 	s.Reduce.Tasks, s.Reduce.Done, s.Reduce.Seconds = done.Reducers, done.Reducers, done.Reduce.Seconds()
 	s.Partitions, s.SetAside, s.Retries, s.Warnings = done.Partitions, done.SetAside, done.Retries, done.Warnings
 	s.Lost, s.Twins, s.Counters = done.Lost, done.Twins, streaming.Counters{}
+	if done.PlacedMaps > 0 {
+		s.PlacedMaps, s.LocalMaps, s.LocalShare = done.PlacedMaps, &done.LocalMaps, new(float64(done.LocalMaps)/float64(done.PlacedMaps))
+	}
 	for group, counters := range done.Counters {
 		s.Counters.Merge(streaming.Counters{strings.TrimSpace(group): counters}) // two of Hadoop's names end in a space
 	}

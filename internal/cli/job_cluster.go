@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"gomr/conf"
+	"gomr/coordinator"
+	"gomr/coordinator/cluster"
+	"gomr/coordinator/fleet"
+	"gomr/coordinator/queue"
+	"gomr/dfs"
+	"gomr/dfs/local"
+	"gomr/dfs/mount"
+)
+
+// jobPatience is how long a job awaits a cluster's coordinator that has gone.
+const jobPatience = 5 * time.Minute
+
+// clusterLine is a command's connection to the cluster of its settings, which is made on first need.
+type clusterLine struct {
+	// interrupt ends the wait for a coordinator that has gone.
+	interrupt context.Context
+	settings  conf.Settings
+	print     func(text string)
+
+	mutex sync.Mutex
+	conn  *cluster.Conn
+	stop  func()
+}
+
+func (l *clusterLine) dial(ctx context.Context) (*cluster.Conn, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.conn != nil {
+		return l.conn, nil
+	}
+	conn, err := cluster.Dial(ctx, l.settings, jobPatience)
+	if err != nil {
+		return nil, err
+	}
+	closing := make(chan struct{})
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		l.watch(conn, closing)
+		_ = conn.Close() // a lease that is not given up runs out
+	})
+	l.conn, l.stop = conn, func() {
+		close(closing)
+		watcher.Wait()
+	}
+	return conn, nil
+}
+
+// watch says when the coordinator goes and returns, for as long as conn is of use.
+func (l *clusterLine) watch(conn *cluster.Conn, closing <-chan struct{}) {
+	whose := "gomr: the coordinator of the cluster " + escape(conn.Name())
+	for was := false; ; {
+		away, changed := conn.Away()
+		var interrupted <-chan struct{}
+		if away {
+			interrupted = l.interrupt.Done()
+		}
+		if away && !was {
+			l.print(fmt.Sprintf("%s has gone; waiting up to %.0f minutes for it to return\n", whose, jobPatience.Minutes()))
+		} else if was && !away {
+			l.print(whose + " is back\n")
+		}
+		select {
+		case <-changed:
+			was = away
+		case <-interrupted:
+			return
+		case <-closing:
+			return
+		}
+	}
+}
+
+// files gives the cluster's own file system, as [mount.New] wants it.
+func (l *clusterLine) files(ctx context.Context) (dfs.FileSystem, error) {
+	conn, err := l.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn.Files(), nil
+}
+
+// mount returns this machine's files and the cluster's.
+func (l *clusterLine) mount() dfs.FileSystem { return mount.New(local.FileSystem{}, l.files) }
+
+func (l *clusterLine) close() {
+	if l.stop != nil {
+		l.stop()
+	}
+}
+
+// onCluster is [onFleet] for a standing cluster. stop is as in [queue.Client].
+func onCluster[T any](ctx context.Context, settings conf.Settings, display *display, stop func(error), work func(*coordinator.Coordinator, *queue.Client) (T, error)) (result T, err error) {
+	line := &clusterLine{interrupt: ctx, settings: settings, print: display.print}
+	defer line.close()
+	conn, err := line.dial(ctx)
+	if err != nil {
+		return result, err
+	}
+	agents := fleet.Attach(context.WithoutCancel(ctx), conn.Head, conn.Reach)
+	defer agents.Close()
+	jobs := &queue.Client{Head: conn.Head, Stop: stop}
+	return work(&coordinator.Coordinator{Fleet: agents, Registry: jobs, Files: line.mount(), Home: settings.Home, Scratch: settings.Scratch}, jobs)
+}
+
+// checkDetachable refuses a job that cannot do without the machine that submits it.
+func checkDetachable(job *conf.Job) error {
+	what := job.NeedsSubmitter()
+	if what == "" {
+		return nil
+	}
+	return fmt.Errorf("--detach: the job needs this machine for %s; give it only gomr:/// inputs and outputs "+
+		"(`gomr fs put` copies files to the cluster), or leave out --detach", what)
+}
+
+// detach checks a job as `gomr check` does, leaves it to the cluster, and prints its number.
+func detach(ctx context.Context, settings conf.Settings, display *display, resume bool, stdout io.Writer) error {
+	job := display.job
+	number, err := onCluster(ctx, settings, display, nil, func(c *coordinator.Coordinator, jobs *queue.Client) (string, error) {
+		plan, err := c.Check(ctx, job, display.Warning)
+		if err != nil {
+			return "", err
+		}
+		if display.opening != nil {
+			plan.Resumed = resume // only the cluster knows, and says so in the job's status
+			display.print(display.opening(*plan))
+		}
+		return jobs.Submit(ctx, job, resume, settings.Home, settings.Scratch)
+	})
+	if err != nil {
+		return err
+	}
+	say(stdout, number+"\n")
+	display.print(fmt.Sprintf("Job %s is left to the cluster. To see its end: gomr job wait %[1]s%s\n", number, clusterFlag(settings.Cluster)))
+	return nil
+}
+
+// describeDetached words the end of a job that a cluster's coordinator has driven.
+func describeDetached(job *conf.Job, report *coordinator.Report, err error) string {
+	settings := conf.Settings{Cluster: "this"}
+	if err == nil {
+		return summarize(job, report, settings)
+	}
+	text := describeEnd(job, err, settings) + describeUnwritten(job, err)
+	if endingOf(err).Kept && job.Steps[0].Dialect == conf.Native {
+		text += "  keep what is done: submit it again with --detach --resume\n"
+	}
+	return text
+}
+
+// describeClusterFailure words a failure whose way out is another on a cluster than on hosts, or returns "".
+func describeClusterFailure(err error) string {
+	noHosts, ok := errors.AsType[*coordinator.NoHostsError](err)
+	if !ok {
+		return ""
+	}
+	var p page
+	p.line("gomr: " + escape(noHosts.Error()))
+	p.row("hint", "`gomr cluster status` gives each host's reason, and `gomr cluster up` tries them again.")
+	return p.String()
+}
+
+// clusterFlag returns what a printed command needs, if anything, in order to mean the
+// jobs of a cluster, or with "" those of this machine.
+func clusterFlag(name string) string {
+	if name != "" {
+		return " --cluster " + escapeCommand(shellescape.Quote(name))
+	}
+	if usual, _, err := conf.ParseSettings(nil, "/", os.Environ()); err == nil && usual.Cluster != "" {
+		return " --cluster none"
+	}
+	return ""
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"gomr/conf"
+	"gomr/coordinator/queue"
+	"gomr/coordinator/record"
+)
+
+// killPatience is how long `gomr job kill` waits for the job's end.
+const killPatience = 20 * time.Second
+
+// jobBook is a list of jobs: a cluster's, as [queue.Client] describes it, or this machine's.
+type jobBook interface {
+	List(ctx context.Context) ([]record.Info, error)
+	Find(ctx context.Context, idOrNumber string) (*record.Info, error)
+	Wait(ctx context.Context, job *record.Info) (*record.Info, error)
+	Kill(ctx context.Context, job *record.Info) error
+	Logs(ctx context.Context, job *record.Info) ([]record.Log, error)
+	ReadLog(ctx context.Context, job *record.Info, log record.Log) ([]byte, error)
+}
+
+// openBook returns the list that the line's settings name.
+func openBook(ctx context.Context, line *clusterLine) (jobBook, error) {
+	if line.settings.Cluster == "" {
+		return localBook(line.settings.Home), nil
+	}
+	conn, err := line.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &queue.Client{Head: conn.Head}, nil
+}
+
+func lineOf(ctx context.Context, settings conf.Settings, stderr io.Writer) *clusterLine {
+	return &clusterLine{interrupt: ctx, settings: settings, print: func(text string) { say(stderr, text) }}
+}
+
+// localBook is the records in a home folder.
+type localBook string
+
+func (b localBook) List(context.Context) ([]record.Info, error) { return record.List(string(b)) }
+
+func (b localBook) Find(_ context.Context, idOrNumber string) (*record.Info, error) {
+	return record.Find(string(b), idOrNumber)
+}
+
+func (b localBook) Wait(ctx context.Context, job *record.Info) (*record.Info, error) {
+	return record.Wait(ctx, string(b), job.ID)
+}
+
+func (b localBook) Kill(_ context.Context, job *record.Info) error {
+	return record.Kill(string(b), job.ID)
+}
+
+func (localBook) Logs(_ context.Context, job *record.Info) ([]record.Log, error) { return job.Logs() }
+
+func (localBook) ReadLog(_ context.Context, _ *record.Info, log record.Log) ([]byte, error) {
+	return os.ReadFile(log.Path) // a log has 2 MiB at most
+}
+
+// wait tells of a job's end as its own command would have, and exits as that did.
+func (q *jobQuery) wait(ctx context.Context, job *record.Info, stdout, stderr io.Writer) int {
+	job, err := q.book.Wait(ctx, job)
+	if err != nil {
+		say(stderr, describeError(err))
+		return exitFailed
+	}
+	status := exitFailed
+	if job.State == record.Succeeded {
+		status = exitOK
+	} else if job.State == record.Interrupted || job.KilledBy != "" {
+		status = exitInterrupted
+	}
+	switch {
+	case q.json:
+		return max(status, answer(stdout, stderr, toJSON(viewJob(job))))
+	case job.Ending == "":
+		say(stderr, q.describeStatus(ctx, job, time.Now()))
+	default:
+		var p page
+		for _, warning := range job.Warnings {
+			p.line("gomr: warning: " + escape(warning))
+		}
+		q.describeEnding(&p, job)
+		say(stderr, p.String())
+	}
+	return status
+}
+
+// describeEnding adds what a terminal would have shown of a detached job's end.
+func (q *jobQuery) describeEnding(p *page, job *record.Info) {
+	for line := range strings.Lines(job.Ending) {
+		p.line(escapeKeepingTabs(withoutLineEnd(line)))
+	}
+	if job.State != record.Failed {
+		return
+	}
+	flag := clusterFlag(q.settings.Cluster)
+	if job.NoReplay == "" && job.Scratch != "" {
+		where := ""
+		if host, _ := os.Hostname(); host != job.Host {
+			where = "   # on " + escape(job.Host)
+		}
+		p.line("  find the record:   gomr debug " + job.Number + flag + where)
+	}
+	p.line("  see its stderr:    gomr job logs " + job.Number + flag)
+}
+
+// kill stops a job, and waits until it has ended.
+func (q *jobQuery) kill(ctx context.Context, job *record.Info, stdout, stderr io.Writer) int {
+	wasRunning := job.State == record.Running
+	if err := q.book.Kill(ctx, job); err != nil {
+		say(stderr, describeError(err))
+		return exitFailed
+	}
+	ctx, cancel := context.WithTimeout(ctx, killPatience)
+	defer cancel()
+	ended, err := q.book.Wait(ctx, job)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("job %s has been told to stop, but has not ended yet; if it is suspended, it ends once it is continued", job.Number)
+	}
+	switch {
+	case err != nil:
+		say(stderr, describeError(err))
+		return exitFailed
+	case q.json:
+		return answer(stdout, stderr, toJSON(viewJob(ended)))
+	case wasRunning && ended.KilledBy != "":
+		say(stderr, describeJobState(ended, time.Now())+"\n")
+	default:
+		say(stderr, describeJobState(ended, time.Now())+" There was nothing left to kill.\n")
+	}
+	return exitOK
+}
