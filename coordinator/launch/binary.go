@@ -48,6 +48,14 @@ const ownPlatform = runtime.GOOS + "-" + runtime.GOARCH
 
 // ownBinaries starts to hash the running program, which is then done before the first login is.
 func ownBinaries() (*binaries, error) {
+	b, err := findBinaries()
+	if err == nil {
+		go func() { _, _ = b.find(b.machine) }()
+	}
+	return b, err
+}
+
+func findBinaries() (*binaries, error) {
 	path, err := os.Executable()
 	if err == nil && runtime.GOOS != "linux" {
 		path, err = filepath.EvalSymlinks(path)
@@ -67,7 +75,6 @@ func ownBinaries() (*binaries, error) {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		b.version = info.Main.Version
 	}
-	go func() { _, _ = b.find(b.machine) }()
 	return b, nil
 }
 

@@ -173,7 +173,7 @@ func (h *hostKeys) verify(ctx context.Context, t *target, known knownHosts, offe
 	switch {
 	case slices.Contains([]string{"accept-new", "no", "off", "false"}, t.checking):
 		return h.decide(t, key, true)
-	case t.checking == "yes" || t.checking == "true" || t.batch || h.user.asker == nil:
+	case t.checking == "yes" || t.checking == "true" || t.batch || !h.user.present():
 		return refuse("%s; if %s is right, %s", unknown, describeKey(key), howToRecord(t, key))
 	}
 	return h.user.talk(ctx, func() error {

@@ -31,12 +31,11 @@ type identity struct {
 
 func loadIdentity(path string) *identity {
 	id := &identity{path: path}
-	text, err := os.ReadFile(path)
+	text, err := readKeyFile(path)
 	if err != nil {
 		id.public, id.problem = readPublicKey(path+".pub"), withoutPath(err)
 		return id
 	}
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	signer, err := ssh.ParsePrivateKey(text)
 	if err == nil {
 		id.public = signer.PublicKey()
@@ -61,9 +60,14 @@ func (id *identity) absent() bool { return errors.Is(id.problem, fs.ErrNotExist)
 
 // readPublicKey returns the key or the certificate in a file, or nil.
 func readPublicKey(path string) ssh.PublicKey {
-	text, _ := os.ReadFile(path) // if that fails, so does parsing
-	key, _, _, _, _ := ssh.ParseAuthorizedKey(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	text, _ := readKeyFile(path) // if that fails, so does parsing
+	key, _, _, _, _ := ssh.ParseAuthorizedKey(text)
 	return key
+}
+
+func readKeyFile(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	return bytes.TrimPrefix(text, []byte("\uFEFF")), err
 }
 
 // passphraseTries is ssh's NumberOfPasswordPrompts.
@@ -74,7 +78,7 @@ func (id *identity) unlock(ctx context.Context, u *user, batch bool) (ssh.Signer
 	if signer := id.signer.Load(); signer != nil {
 		return *signer, nil
 	}
-	if u.asker == nil || batch {
+	if !u.present() || batch {
 		return nil, errors.New("it has a passphrase, which gomr cannot ask for here; put it into ssh-agent with ssh-add")
 	}
 	err := u.talk(ctx, func() error {

@@ -29,6 +29,16 @@ func (e environment) get(name string) string {
 	return value
 }
 
+// with returns the environment with some variables replaced.
+func (e environment) with(variables environment) environment {
+	kept := slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		_, replaced := variables.lookup(name)
+		return replaced
+	})
+	return append(kept, variables...)
+}
+
 // find returns the path of a program, or "". As in os/exec, PATH's relative folders are not searched.
 func (e environment) find(program string) string {
 	if strings.Contains(program, "/") {

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,12 +34,16 @@ func (s semaphore) acquire(ctx context.Context) (release func(), err error) {
 // user is who may be asked questions, and whose time to answer counts against no deadline.
 type user struct {
 	asker Asker // nil without a terminal
+	left  atomic.Bool
 	turn  semaphore
 	// dialogues counts those that have ended.
 	dialogues atomic.Int64
 }
 
 func newUser(asker Asker) *user { return &user{asker: asker, turn: make(semaphore, 1)} }
+
+// present reports whether there is someone to ask.
+func (u *user) present() bool { return u.asker != nil && !u.left.Load() }
 
 // talk runs a dialogue once no other is running.
 func (u *user) talk(ctx context.Context, dialogue func() error) error {
@@ -99,6 +104,18 @@ func (u *user) pace(ctx context.Context, logins semaphore) (done func(), err err
 type memo[V any] struct {
 	mu     sync.Mutex
 	values map[string]func() V
+}
+
+// all returns each value, for which it may have to wait.
+func (m *memo[V]) all() map[string]V {
+	m.mu.Lock()
+	makers := maps.Clone(m.values)
+	m.mu.Unlock()
+	values := make(map[string]V, len(makers))
+	for key, value := range makers {
+		values[key] = value()
+	}
+	return values
 }
 
 func (m *memo[V]) get(key string, create func() V) V {
