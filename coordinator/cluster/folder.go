@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gomr/conf"
+	"gomr/dfs/local"
+)
+
+// The entries of a state folder.
+const (
+	lockFile        = "lock"
+	startLockFile   = "start-lock"
+	recordFile      = "cluster.json"
+	authorityFile   = "authority"
+	credentialsFile = "credentials"
+	logFile         = "head.log"
+	namesFolder     = "names"
+	jobsFolder      = "jobs"
+	binFolder       = "bin"
+)
+
+// folder is the path of a cluster's state folder.
+type folder string
+
+func folderOf(home, name string) folder { return folder(filepath.Join(home, "clusters", name)) }
+
+func (f folder) name() string { return filepath.Base(string(f)) }
+
+func (f folder) path(entry string) string { return filepath.Join(string(f), entry) }
+
+// has takes an entry that cannot be looked at to be there, so that reading it says why.
+func (f folder) has(entry string) bool {
+	_, err := os.Stat(f.path(entry))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// create makes the folder if need be, and keeps others out of it.
+func (f folder) create() error {
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return err
+	}
+	clusters := filepath.Dir(string(f))
+	return errors.Join(os.Chmod(string(f), 0o700), syncFolder(clusters), syncFolder(filepath.Dir(clusters)))
+}
+
+func syncFolder(path string) error { return local.FileSystem{}.SyncDir(context.Background(), path) }
+
+// write replaces an entry, so that a crash leaves the old content or the new.
+func (f folder) write(entry string, content []byte) error {
+	path := f.path(entry)
+	if old, err := os.ReadFile(path); err == nil && string(old) == string(content) {
+		return os.Chmod(path, 0o600)
+	}
+	_ = os.Remove(path + ".new") // a crash may have left it
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	w := local.NewWriter(file, func() error { return os.Remove(file.Name()) })
+	defer w.Discard()
+	if _, err := w.Write(content); err != nil {
+		return err
+	}
+	if err := w.Commit(); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return syncFolder(string(f))
+}
+
+// lockLook is the time between two looks at a lock.
+const lockLook = 10 * time.Millisecond
+
+// lock waits for an entry's lock. It lasts until unlock, or the end of the process.
+func (f folder) lock(ctx context.Context, entry string) (unlock func(), err error) {
+	fd, err := unix.Open(f.path(entry), unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: f.path(entry), Err: err}
+	}
+	for {
+		switch err = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); {
+		case err == nil:
+			return func() { _, _ = unix.Flock(fd, unix.LOCK_UN), unix.Close(fd) }, nil
+		case errors.Is(err, unix.EWOULDBLOCK):
+			err = pause(ctx, lockLook)
+		default:
+			err = &fs.PathError{Op: "lock", Path: f.path(entry), Err: err}
+		}
+		if err != nil {
+			_ = unix.Close(fd)
+			return nil, err
+		}
+	}
+}
+
+// occupy makes the folder, and takes the head's lock.
+func (f folder) occupy(ctx context.Context) (leave func(), err error) {
+	if err := f.create(); err != nil {
+		return nil, err
+	}
+	// Whoever asks whether a head is running holds the lock for a moment.
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Second,
+		fmt.Errorf("the cluster %s is running already; `gomr cluster down --cluster %[1]s` stops it", f.name()))
+	defer cancel()
+	return f.lock(ctx, lockFile)
+}
+
+// running reports whether a head has the folder.
+func (f folder) running() bool {
+	file, err := os.Open(f.path(lockFile))
+	if err != nil {
+		return false
+	}
+	defer func() { _, _ = unix.Flock(int(file.Fd()), unix.LOCK_UN), file.Close() }()
+	return errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// target is a cluster as a command names it.
+type target struct {
+	// credentials is the path of the file.
+	credentials string
+	// folder is "" unless the cluster is one of this user's on this machine.
+	folder folder
+}
+
+func targetIn(f folder) target { return target{f.path(credentialsFile), f} }
+
+// find returns the cluster that the settings name, or that goes without saying.
+func find(settings conf.Settings) (target, error) {
+	if path := settings.Cluster; filepath.IsAbs(path) {
+		if own := targetIn(folderOf(settings.Home, filepath.Base(filepath.Dir(path)))); own.credentials == path {
+			return own, nil
+		}
+		return target{credentials: path}, nil
+	}
+	for _, name := range [...]string{settings.Cluster, conf.DefaultCluster} {
+		if f := folderOf(settings.Home, name); name != "" && f.has(recordFile) {
+			return targetIn(f), nil
+		} else if name != "" && name == settings.Cluster {
+			return target{}, errUnknown(settings.Home, name)
+		}
+	}
+	switch names := clustersIn(settings.Home); len(names) {
+	case 0:
+		return target{}, errors.New("there is no cluster; start one with `gomr cluster up`, or give --cluster the credentials file of one on another machine")
+	case 1:
+		return targetIn(folderOf(settings.Home, names[0])), nil
+	default:
+		return target{}, fmt.Errorf("there are several clusters: %s; choose one with --cluster NAME or GOMR_CLUSTER", strings.Join(names, ", "))
+	}
+}
+
+func clustersIn(home string) (names []string) {
+	entries, _ := os.ReadDir(string(folderOf(home, ""))) // without the folder there are none
+	for _, entry := range entries {
+		if entry.IsDir() && folderOf(home, entry.Name()).has(recordFile) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+func errUnknown(home, name string) error {
+	others := ""
+	if names := clustersIn(home); len(names) > 0 {
+		others = ", which has " + strings.Join(names, ", ")
+	}
+	start := "gomr cluster up FILE"
+	if name == conf.DefaultCluster {
+		start = "gomr cluster up"
+	}
+	return fmt.Errorf("there is no cluster %s in %s%s; start it with `%s`, or give --cluster the path of its credentials file, as in ./%[1]s",
+		name, folderOf(home, ""), others, start)
+}

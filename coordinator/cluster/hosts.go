@@ -1,0 +1,216 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"gomr/conf"
+	"gomr/coordinator/fleet"
+	"gomr/dfs/repair"
+	"gomr/dfs/replica"
+)
+
+// watch tells the namespace what becomes of the hosts, until the head stops.
+func (h *Head) watch(news <-chan fleet.Change) {
+	for {
+		var change fleet.Change
+		select {
+		case change = <-news:
+		case <-h.life.Done():
+			return
+		}
+		switch change.Kind {
+		case fleet.Joined:
+			h.update(func() { h.admitted[change.Agent] = false })
+			h.watching.Go(func() { h.admit(change.Agent) })
+		case fleet.Lost:
+			h.log.printf("%s was lost: %v", change.Host, change.Err)
+		case fleet.Refused:
+			h.log.printf("%s cannot join: %v", change.Host, change.Err)
+			h.witness(change.Host, change.Err)
+		}
+		h.update(func() {})
+	}
+}
+
+// witness shows the namespace a store that has refused it.
+func (h *Head) witness(host string, refusal error) {
+	if foreign, ok := errors.AsType[*replica.ForeignError](refusal); ok {
+		_ = h.names.Witness(host, foreign.Identity) // the namespace's status has the error from now on
+	}
+}
+
+// admit has the warden use an agent's store for as long as the agent lasts.
+func (h *Head) admit(agent *fleet.Agent) {
+	defer h.update(func() { delete(h.admitted, agent) })
+	place := replica.Place{Store: agent.Resources.Store.Store, Agent: agent.ID, Host: agent.Host}
+	if err := h.names.Admit(h.life, place, replica.NewClient(agent.Data)); err != nil {
+		h.fleet.Reject(agent, err)
+		return
+	}
+	h.log.printf("%s has joined", agent.Host)
+	h.update(func() { h.admitted[agent] = true })
+	<-agent.Done()
+	h.names.Warden().Leave(agent.ID)
+}
+
+// update makes a change under the lock, and wakes those who await one.
+func (h *Head) update(change func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	change()
+	close(h.changed)
+	h.changed = make(chan struct{})
+}
+
+// await returns once done is true, which it asks after each change.
+func (h *Head) await(ctx context.Context, done func() bool) error {
+	for {
+		h.mu.Lock()
+		changed := h.changed
+		h.mu.Unlock()
+		if done() {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-h.life.Done():
+			return h.errStopping()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// awaitHosts tells of each of these hosts as it joins or fails to, and returns when all have. It does
+// not wait for an agent that someone has yet to start for the first time.
+func (h *Head) awaitHosts(ctx context.Context, hosts []member, since time.Time, tell func(Event)) error {
+	awaited := make(map[string]member, len(hosts))
+	for _, m := range hosts {
+		awaited[m.Name] = m
+	}
+	return h.await(ctx, func() bool {
+		done := true
+		for _, host := range h.hosts() {
+			m, isAwaited := awaited[host.Name]
+			// An agent that has come and gone meanwhile has failed too, though another is being launched.
+			switch diedSince := host.Reason != "" && host.Since.After(since); {
+			case !isAwaited:
+			case host.State != HostStarting || diedSince:
+				delete(awaited, host.Name)
+				tell(Event{Host: &host})
+			case m.Start != conf.ByHand || host.Joined:
+				done = false
+			}
+		}
+		return done
+	})
+}
+
+// hosts describes the hosts, in the order in which the fleet has them.
+func (h *Head) hosts() []HostStatus {
+	stores := h.stores()
+	states := h.fleet.States()
+	hosts := make([]HostStatus, len(states))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i, state := range states {
+		store, joined := stores[state.Name]
+		host := HostStatus{Name: state.Name, State: HostDown, Since: state.Since, Joined: joined}
+		if state.Err != nil {
+			host.Reason = state.Err.Error()
+		}
+		switch {
+		case h.admitted[state.Agent]:
+			host.describe(state.Agent, store)
+		case state.Starting || state.Agent != nil:
+			host.State = HostStarting
+		}
+		hosts[i] = host
+	}
+	return hosts
+}
+
+func (h *HostStatus) describe(agent *fleet.Agent, store repair.Store) {
+	h.State, h.PID, h.Slots = HostUp, agent.Resources.PID, agent.Resources.Slots
+	if store.Draining {
+		h.State = HostDraining
+	}
+	if load := agent.Load().Average; load >= 0 {
+		h.Load = &load
+	}
+	info := store.Info
+	if info.Store == "" {
+		info = agent.Resources.Store
+	}
+	h.Used, h.Free, h.Faults = &info.Used, &info.Free, info.Faults
+	if store.Listed {
+		h.Chunks = &store.Replicas
+	}
+}
+
+// stores returns each host's present store, or else one that it has had.
+func (h *Head) stores() map[string]repair.Store {
+	stores := map[string]repair.Store{}
+	for _, store := range h.names.Warden().Stores() {
+		if _, seen := stores[store.Host]; !seen || !store.Replaced {
+			stores[store.Host] = store
+		}
+	}
+	return stores
+}
+
+// holdings says of a host whether it has a store, and whether there may be data in that.
+func (h *Head) holdings() func(host string) (store, data bool) {
+	stores, anyData := h.stores(), h.names.Warden().Totals().Chunks > 0
+	return func(host string) (bool, bool) {
+		store, has := stores[host]
+		return has, has && anyData && (!store.Listed || store.Replicas > 0)
+	}
+}
+
+// A status waits up to inventoryTime for the live hosts to list their replicas, without which chunks would seem lost.
+const (
+	inventoryTime = 3 * time.Second
+	inventoryLook = 5 * time.Millisecond
+)
+
+func (h *Head) status(ctx context.Context) *Status {
+	ctx, cancel := context.WithTimeout(ctx, inventoryTime)
+	defer cancel()
+	for h.listing() {
+		if pause(ctx, inventoryLook) != nil {
+			break
+		}
+	}
+	h.mu.Lock()
+	r, addresses := h.record, h.addresses
+	h.mu.Unlock()
+	machine, _ := os.Hostname() // it is only shown
+	names, chunks := h.names.Status(), h.names.Warden().Totals()
+	s := &Status{
+		Name: r.Name, Credentials: h.folder.path(credentialsFile), ByHand: r.Start == conf.ByHand, Hosts: h.hosts(),
+		Head: HeadStatus{Machine: machine, PID: os.Getpid(), Version: Build(), Started: h.started, Addresses: addresses, Log: h.folder.path(logFile)},
+		Files: FilesStatus{
+			Files: names.Files, Bytes: names.Bytes, Chunks: chunks.Chunks, Short: chunks.Short, Lost: chunks.Lost,
+			Replication: r.copies(), Asked: r.Replication, SnapshotCopies: names.Copies, Awaited: names.Awaited,
+		},
+		Jobs: JobsStatus{Running: h.queue.Running()},
+	}
+	if names.Err != nil {
+		s.Files.Problem = names.Err.Error()
+	}
+	return s
+}
+
+// listing reports whether some live store's inventory is still being read.
+func (h *Head) listing() bool {
+	for _, store := range h.names.Warden().Stores() {
+		if store.Live && !store.Listed {
+			return true
+		}
+	}
+	return false
+}
