@@ -7,34 +7,90 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
 	"gomr/agent"
 	"gomr/agent/guard"
 	"gomr/conf"
+	"gomr/coordinator/cluster"
 	"gomr/coordinator/launch"
 )
 
-const agentUsage = `Usage: gomr agent --link
+const agentUsage = `Usage: gomr agent --cluster CREDENTIALS [--name HOST] [OPTION...]
 
-Runs tasks on this machine for a coordinator at the other end of stdin and stdout, until
-stdin ends. There is no need to start it: gomr run --hosts a,b,c copies gomr to each host
-and does so. The manual is docs/hosts.md in gomr's source.
+Makes this machine a host of a standing cluster, in the foreground, for systemd and containers. It
+dials the head, and dials again whenever that is lost. Where gomr can log in, there is no need to start it:
+gomr cluster up FILE, and gomr run --hosts a,b,c, copy gomr to each host and do so.
+
+      --cluster FILE   a copy of the cluster's credentials, or its name on the head's machine
+      --name HOST      what the cluster calls this host; by default its own name
+` + hostOptions + `
+Without one of the last five, the cluster file's holds. The manual is docs/cluster.md in gomr's source.
 `
 
 // isAgentLink reports whether args are those with which a launcher starts either binary.
 func isAgentLink(args []string) bool { return slices.Equal(args, []string{"agent", "--link"}) }
 
-// describeAgent answers whoever types the command.
-func describeAgent(args []string, stdout, stderr io.Writer) int {
-	if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
+// runDiallingAgent serves a standing cluster whose head has not launched it.
+func runDiallingAgent(args []string, stdout, stderr io.Writer) int {
+	line, err := parseClusterLine("agent", args, withHostOptions|withName)
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
 		return answer(stdout, stderr, agentUsage)
+	case err == nil && (line.settings.Cluster == "" || len(line.words) > 0):
+		say(stderr, agentUsage)
+		return exitUsage
 	}
-	say(stderr, agentUsage)
-	return exitUsage
+	var host conf.Host
+	var own conf.Settings
+	if err == nil {
+		host, err = line.ownHost()
+	}
+	if err == nil {
+		own, err = conf.AgentSettings(line.dir, os.Environ())
+	}
+	if err != nil {
+		say(stderr, describeFaults(err))
+		return exitUsage
+	}
+	return guard.Run(func(ctx context.Context) int {
+		log := func(line string) { say(stderr, time.Now().Format(time.DateTime)+" "+escape(line)+"\n") }
+		err := cluster.Attend(ctx, line.settings, host, log, func(ctx context.Context, link io.ReadWriteCloser) error {
+			return agent.Serve(ctx, link, own, true, nil)
+		})
+		if err != nil {
+			say(stderr, describeError(err))
+			return exitFailed
+		}
+		return exitOK
+	})
+}
+
+// ownHost is this machine as the command line describes it. A folder that is named here may be relative.
+func (l *clusterLine) ownHost() (host conf.Host, err error) {
+	if host.Name = l.name; host.Name == "" {
+		if host.Name, err = os.Hostname(); err != nil {
+			return host, err
+		}
+	}
+	if err := (&conf.Cluster{Start: conf.ByHand}).CheckHost(host.Name); err != nil {
+		return host, fmt.Errorf("--name %w", err)
+	}
+	for _, key := range [...]string{"data", "scratch"} {
+		for i, path := range l.hostFlags[key] {
+			if filepath.IsLocal(path) && path[0] != '~' || strings.HasPrefix(path, "..") {
+				l.hostFlags[key][i] = filepath.Join(l.dir, path)
+			}
+		}
+	}
+	host.HostSettings, err = l.hostFlags.Settings(conf.HostSettings{})
+	return host, err
 }
 
 // runAgent serves a coordinator on the process's own stdin and stdout. What
@@ -67,7 +123,7 @@ func serveLink(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the host's own settings are wrong: %w", err)
 	}
-	return agent.Serve(ctx, link, settings, true)
+	return agent.Serve(ctx, link, settings, true, nil)
 }
 
 // stdio is what were a process's stdin and stdout. Its Close ends a Read or Write in progress.

@@ -11,17 +11,19 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 
 	"gomr/agent/guard"
 	"gomr/conf"
+	"gomr/coordinator/cluster"
 )
 
 // The exit statuses. Those of the streaming command are Hadoop's, which has no
@@ -40,10 +42,14 @@ Usage:
   gomr run JOB [NAME=VALUE...]         run a YAML or XML job file, or a bundle
   gomr run -i IN -m CMD -r CMD -o OUT  run a job without a file; stdin and stdout stand in for -i and -o
   gomr run JOB --hosts a,b,c           run it on machines that you can ssh to
+  gomr run JOB --cluster NAME          run it on a standing cluster
   gomr try JOB                         run on a sample, show what each stage writes, and test the job
   gomr check JOB                       validate a job, and print its plan
   gomr debug [ID]                      replay a failed task, and find the records that break it
-  gomr job list|status|logs            look at recent jobs
+  gomr job list|status|logs|wait|kill  look at recent jobs, wait for one or end it
+  gomr cluster up [FILE]               start a standing cluster; also status, add, remove, down and recover
+  gomr fs ls|cat|put|get|cp|mv|rm...   use a cluster's files
+  gomr coordinator, gomr agent         a cluster's two servers in the foreground, for systemd and containers
   gomr pack DIR                        put a job and its programs in one zip file
   gomr schema                          print the JSON Schema of job files, for editors
   gomr streaming OPTION...             run a job from Hadoop Streaming's command line; also gomr-streaming
@@ -96,7 +102,13 @@ func dispatch(args []string, stdout, stderr io.Writer) int {
 	}
 	switch name {
 	case "agent":
-		return describeAgent(rest, stdout, stderr)
+		return runDiallingAgent(rest, stdout, stderr)
+	case "cluster":
+		return untilSignal(func(ctx context.Context) int { return runCluster(ctx, rest, stdout, stderr) })
+	case "coordinator":
+		return untilSignal(func(ctx context.Context) int { return runCoordinator(ctx, rest, stdout, stderr) })
+	case "fs":
+		return untilSignal(func(ctx context.Context) int { return runFS(ctx, rest, stdout, stderr) })
 	case "job":
 		return runJob(rest, stdout, stderr)
 	case "pack":
@@ -106,11 +118,25 @@ func dispatch(args []string, stdout, stderr io.Writer) int {
 	case "help", "-h", "-help", "--help":
 		return runHelp(rest, stdout, stderr)
 	case "version", "-version", "--version":
-		return answer(stdout, stderr, fmt.Sprintf("gomr %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH))
+		return answer(stdout, stderr, fmt.Sprintf("gomr %s (%s, %s/%s)\n", cluster.Build(), runtime.Version(), runtime.GOOS, runtime.GOARCH))
 	}
 	say(stderr, fmt.Sprintf("gomr: unknown command `%s`; %s\n", escape(name), commandHint(name)))
 	return exitUsage
 }
+
+// untilSignal runs a command that has no guard. Its context ends on SIGINT, SIGTERM or SIGHUP, unless that was
+// ignored at the start, and a second signal ends the process. A write to a closed pipe only fails, so that it can tidy up.
+func untilSignal(command func(ctx context.Context) int) int {
+	heeded := slices.DeleteFunc([]os.Signal{syscall.SIGINT, syscall.SIGHUP}, signal.Ignored)
+	ctx, stop := signal.NotifyContext(context.Background(), append(heeded, syscall.SIGTERM)...)
+	defer stop()
+	context.AfterFunc(ctx, func() { time.AfterFunc(echoTime, stop) })
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return command(ctx)
+}
+
+// echoTime is how soon after a signal another is taken for the same one: timeout(1) signals both a process and its group.
+const echoTime = 100 * time.Millisecond
 
 // commandHint says what may have been meant by a word that is no command.
 func commandHint(word string) string {
@@ -150,14 +176,6 @@ func runSchema(args []string, stdout, stderr io.Writer) int {
 		say(stderr, fmt.Sprintf("gomr: schema takes no argument, but got `%s`; it prints to stdout\n", escape(args[0])))
 		return exitUsage
 	}
-}
-
-// version returns what the Go toolchain made of the repository's tag and commit.
-func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		return build.Main.Version
-	}
-	return "(devel)"
 }
 
 // say writes a message. If nobody is there to read it, the job goes on regardless.

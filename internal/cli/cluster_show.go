@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"gomr/coordinator"
+	"gomr/coordinator/cluster"
+)
+
+// describeCluster is a sentence without its full stop.
+func describeCluster(s *cluster.Status) string {
+	live, slots := s.LiveHosts()
+	hosts := count(live, "host")
+	if live < len(s.Hosts) {
+		hosts = humanize.Comma(int64(live)) + " of " + count(len(s.Hosts), "host")
+	}
+	return fmt.Sprintf("The cluster %s is up, with %s (%s)", s.Name, hosts, count(slots, "slot"))
+}
+
+func countCopies(n int) string {
+	if n == 1 {
+		return "1 copy"
+	}
+	return strconv.Itoa(n) + " copies"
+}
+
+// describeCopies returns sentences on what new files are given.
+func describeCopies(s *cluster.Status) []string {
+	kept := "It keeps " + countCopies(s.Files.Replication) + " of each new file"
+	if s.Files.Replication < s.Files.Asked {
+		kept += fmt.Sprintf(": replication %d needs as many hosts", s.Files.Asked)
+	}
+	lines := []string{kept + "."}
+	if live, _ := s.LiveHosts(); live < s.Files.Replication {
+		lines = append(lines, fmt.Sprintf("So writes fail until it has %s up, or fewer hosts or a lower replication in its file.", count(s.Files.Replication, "host")))
+	}
+	return lines
+}
+
+func describeClusterStatus(s *cluster.Status, now time.Time) string {
+	var p page
+	p.line(escape(describeCluster(s)) + ".")
+	if len(s.Hosts) > 0 {
+		p.line("")
+		p.WriteString(describeClusterHosts(s.Hosts, now))
+	}
+	p.line("")
+	row := func(label string, lines ...string) {
+		for _, line := range lines {
+			p.line(fmt.Sprintf("%-12s %s", label, escape(line)))
+			label = ""
+		}
+	}
+	row("files", append(describeHealth(s), describeCopies(s)...)...)
+	row("jobs", humanize.Comma(int64(s.Jobs.Running))+" running")
+	row("head", fmt.Sprintf("gomr %s, process %d on %s, for %s", s.Head.Version, s.Head.PID, s.Head.Machine, showDuration(now.Sub(s.Head.Started))))
+	row("address", strings.Join(s.Head.Addresses, ", "))
+	row("log", s.Head.Log)
+	row("credentials", s.Credentials)
+	return p.String()
+}
+
+func describeClusterHosts(hosts []cluster.HostStatus, now time.Time) string {
+	var text, problems strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "HOST\tSTATE\tFOR\tSLOTS\tLOAD\tUSED\tFREE")
+	for _, host := range hosts {
+		slots, load, used, free := "-", "-", "-", "-"
+		if host.Live() {
+			slots, used, free = strconv.Itoa(host.Slots), showBytes(*host.Used), showBytes(*host.Free)
+		}
+		if host.Load != nil {
+			load = fmt.Sprintf("%.2f", *host.Load)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", escape(host.Name), host.State, showDuration(max(now.Sub(host.Since), 0)), slots, load, used, free)
+		for _, problem := range append(host.Faults, host.Reason) {
+			if problem != "" {
+				problems.WriteString(escape(host.Name+": "+problem) + "\n")
+			}
+		}
+	}
+	_ = table.Flush() // a builder cannot fail
+	return text.String() + problems.String()
+}
+
+func describeHealth(s *cluster.Status) []string {
+	files := s.Files
+	if files.Problem != "" {
+		return []string{"Out of use: " + files.Problem + "."}
+	}
+	health := "healthy"
+	switch {
+	case files.Lost > 0:
+		health = count(files.Lost, "chunk") + " with no copy on a host that is up (`gomr fs fsck` names the files)"
+	case files.Short > 0:
+		health = count(files.Short, "chunk") + " short of copies"
+	}
+	lines := []string{fmt.Sprintf("%s, %s: %s.", count(files.Files, "file"), showBytes(files.Bytes), health)}
+	if len(files.Awaited) > 0 {
+		lines = append(lines, "Nothing is deleted, and no snapshot is written, until it has heard from "+strings.Join(files.Awaited, ", ")+".")
+	}
+	return lines
+}
+
+// drainMeter shows how far a host's data has been copied: as a bar on a terminal, and elsewhere in plain lines.
+type drainMeter struct {
+	host     string
+	stderr   io.Writer
+	terminal bool
+
+	left, most atomic.Int64
+	bars       *bars
+	shown      time.Time
+}
+
+func (m *drainMeter) show(left int64) {
+	m.left.Store(left)
+	m.most.Store(max(left, m.most.Load()))
+	switch {
+	case left == 0 || m.bars != nil:
+	case m.terminal:
+		m.bars = drawBars(m.stderr, []gauge{m.read}, func() *coordinator.Progress { return nil })
+	case time.Since(m.shown) >= linePeriod:
+		m.shown = time.Now()
+		say(m.stderr, escape(m.host)+": "+m.read(nil).detail+"\n")
+	}
+}
+
+func (m *drainMeter) read(*coordinator.Progress) reading {
+	left, most := m.left.Load(), m.most.Load()
+	return reading{escape(m.host), count(left, "chunk") + " left to copy", coordinator.PhaseProgress{Share: float64(most-left) / float64(most)}}
+}
+
+func (m *drainMeter) close() {
+	if m.bars != nil {
+		m.bars.close()
+	}
+}
