@@ -54,23 +54,28 @@ func passing(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
 }
 
-// makeDir durably makes a folder and any missing parents.
+// makeDir durably makes a folder and any missing parents. It syncs even
+// those that are there, as a process that was killed may have made them.
 func makeDir(d disk, dir string) error {
 	parent := filepath.Dir(dir)
+	if parent == dir {
+		return nil
+	}
+	if err := makeDir(d, parent); err != nil {
+		return err
+	}
 	err := d.Mkdir(dir)
-	if errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err = makeDir(d, parent); err == nil {
-			err = d.Mkdir(dir)
-		}
+	if err == nil {
+		return d.SyncDir(parent)
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	// One that is there may be of a try that was cut short.
-	if err := d.SyncDir(parent); !errors.Is(err, fs.ErrPermission) {
-		return err
+	// A folder that is closed to us, or on a file system that cannot be written, has nothing of ours to sync.
+	if err = d.SyncDir(parent); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // readSmall returns the start of a file that should be short.

@@ -142,7 +142,7 @@ func (v *volume) mayHoldStore() bool {
 
 // take makes a folder if need be, and locks it.
 func (v *volume) take(ctx context.Context) (err error) {
-	if err := makeDir(v.disk, v.dir); err != nil && !errors.Is(err, syscall.EROFS) {
+	if err := makeDir(v.disk, v.dir); err != nil {
 		return err
 	}
 	if err := v.disk.MakePrivate(v.dir); err != nil {

@@ -79,11 +79,6 @@ func (s *shelf) create(path string) (newFile, error) {
 	if _, err := readSmall(d, filepath.Join(s.volume.dir, labelName)); err != nil {
 		return nil, err
 	}
-	if parent := filepath.Dir(s.dir); parent != s.volume.dir {
-		if err := makeDir(d, parent); err != nil {
-			return nil, err
-		}
-	}
 	if err := makeDir(d, s.dir); err != nil {
 		return nil, err
 	}
