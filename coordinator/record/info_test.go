@@ -66,7 +66,7 @@ func FuzzParseNumber(f *testing.F) {
 	f.Add("+1")
 	f.Fuzz(func(t *testing.T, text string) {
 		number, ok := parseNumber(text)
-		if again, _ := parseNumber(showNumber(number)); number < 0 || !ok && number != 0 || again != number {
+		if again, _ := parseNumber(ShowNumber(number)); number < 0 || !ok && number != 0 || again != number {
 			t.Errorf("%q gives %d, %v", text, number, ok)
 		}
 	})

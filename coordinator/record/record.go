@@ -162,15 +162,15 @@ type Record struct {
 // Start records a job as running. Call it before the staging folders are made, so
 // that no kill can leave a staging that no record names.
 func Start(home, id string, job *conf.Job, stagings []string) (*Record, error) {
-	return start(home, id, job, stagings, nextNumber)
+	return begin(home, id, job, stagings, nextNumber)
 }
 
 // StartUnnumbered is [Start] for a job that a cluster lists. It takes no number, and [List] leaves it out.
 func StartUnnumbered(home, id string, job *conf.Job, stagings []string) (*Record, error) {
-	return start(home, id, job, stagings, func(string) (int64, error) { return 0, nil })
+	return begin(home, id, job, stagings, func(string) (int64, error) { return 0, nil })
 }
 
-func start(home, id string, job *conf.Job, stagings []string, number func(home string) (int64, error)) (*Record, error) {
+func begin(home, id string, job *conf.Job, stagings []string, number func(home string) (int64, error)) (*Record, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
