@@ -175,6 +175,9 @@ func (s *shipper) isInput(path string) bool {
 func (s *shipper) findInputs() {
 	s.inputsFound = true
 	for _, pattern := range s.patterns {
+		if isOnCluster(pattern) {
+			continue
+		}
 		choices, ok := expandBraces(pattern)
 		if !ok {
 			s.anyMayBeInput = true

@@ -62,12 +62,11 @@ func (p *properties) checkCluster() {
 	if system := p.word(propDefaultFS); system != "" && system != "local" {
 		scheme, _ := cutScheme(system)
 		if _, err := localPath(system); err != nil || scheme != "file" {
-			p.refuse(propDefaultFS, "gomr cannot reach the file system %q; give -fs file:/// to use this machine's files", system)
+			p.refuse(propDefaultFS, "gomr cannot reach the file system %q; give -fs file:/// to use this machine's files, and write a cluster's as gomr:///PATH", system)
 		}
 	}
-	const tracker = "mapreduce.jobtracker.address"
-	if address := p.word(tracker); address != "" && !strings.EqualFold(address, "local") {
-		p.warn(tracker, "%q is ignored: the job runs on this machine, or on those that --hosts names", address)
+	if address := p.word(propTracker); address != "" && !strings.EqualFold(address, localTracker) && !p.trackerHeeded {
+		p.warn(propTracker, "%q is ignored: the job runs on this machine, or where --hosts or --cluster says", address)
 	}
 }
 
@@ -139,7 +138,7 @@ func (p *properties) inputPatterns() []string {
 	}
 	patterns := splitItems(list)
 	for i, item := range patterns {
-		pattern, err := localPath(item)
+		pattern, err := p.from.pattern(item)
 		if err != nil {
 			p.refuse(propInputDir, "%q: %w", item, err)
 		}
@@ -187,13 +186,13 @@ func (p *properties) output() Output {
 		MarkSuccess: p.boolean("mapreduce.fileoutputcommitter.marksuccessfuljobs", true),
 	}
 	dir := p.text(propOutputDir, "")
-	switch path, err := localPath(dir); {
+	switch path, err := p.from.output(dir); {
 	case dir == "":
 		p.failf("the job has no output: give -output with a folder that does not exist yet")
 	case err != nil:
 		p.refuse(propOutputDir, "%q: %w", dir, err)
 	default:
-		out.Path = p.from.abs(path)
+		out.Path = path
 	}
 
 	format := propOutputFormat

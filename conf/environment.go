@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"gomr/conf/urlpath"
 )
 
 const (
@@ -37,10 +39,10 @@ func (p *properties) environment(step *Step) []string {
 
 	inputs := make([]string, len(step.Sources[0].Input.Patterns))
 	for i, pattern := range step.Sources[0].Input.Patterns {
-		inputs[i] = escapeItem("file:" + p.from.abs(pattern))
+		inputs[i] = escapeItem(urlpath.URI(p.from.abs(pattern)))
 	}
 	values[variableName(propInputDir)] = strings.Join(inputs, ",")
-	values[variableName(propOutputDir)] = "file:" + step.Output.Path
+	values[variableName(propOutputDir)] = urlpath.URI(step.Output.Path)
 	values[variableName(propJobName)] = p.jobName()
 	values[variableName(propReducers)] = strconv.Itoa(step.Reducers)
 

@@ -76,7 +76,7 @@ func (f File) holds(other File) bool {
 
 // localFile returns the file at a path, or false if there is none to ship.
 func (d *draft) localFile(n *node, path, name string) (File, bool) {
-	path, ok := d.local(n, path)
+	path, ok := d.readPath(n, path, shippedPath)
 	if !ok {
 		return File{}, false
 	}

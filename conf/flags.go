@@ -13,9 +13,6 @@ import (
 // setProperties restates the command line as properties, the weakest source
 // first. What a property means is for [properties.job] alone to say.
 func (c commandLine) setProperties(p *properties) error {
-	if tracker, ok := c.value("jt"); ok && !strings.EqualFold(tracker, "local") {
-		return fmt.Errorf("-jt %q: gomr uses no job tracker; use -jt local or leave it out, and name other machines with --hosts", tracker)
-	}
 	for _, name := range []string{"conf", "additionalconfspec"} {
 		for _, path := range c[name] {
 			if err := p.loadXML(path); err != nil {
@@ -43,7 +40,7 @@ func (c commandLine) setProperties(p *properties) error {
 	c.copy(p, "cacheArchive", propCacheArchives)
 	c.copy(p, "io", propMapInput, propMapOutput, propReduceInput, propReduceOutput)
 	for _, path := range c["file"] {
-		local, err := localPath(path)
+		local, err := shippedPath(path)
 		if err != nil {
 			return fmt.Errorf("-file %q: %w", path, err)
 		}

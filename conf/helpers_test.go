@@ -11,7 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
-var testEnviron = []string{"HOME=/home/ann", "SITE=north", "BLANK="}
+var testEnviron = []string{"HOME=/home/ann", "USER=ann", "SITE=north", "BLANK="}
+
+const testWorkDir = "gomr:///user/ann"
 
 // folder makes a starting folder from names and contents.
 func folder(t testing.TB, files map[string]string) string {

@@ -101,15 +101,15 @@ func TestSettingsAreEachHosts(t *testing.T) {
 		n1, n2               HostSettings
 		here                 Settings
 	}{
-		{n1: HostSettings{"~/s", 4, 0, "10.1.0.0/16"}, n2: HostSettings{"/ssd", 32, 1 << 30, "10.1.0.0/16"}, here: local(state, cache, 0, 0)},
+		{n1: HostSettings{Scratch: "~/s", Slots: 4, Memory: 0, Network: "10.1.0.0/16"}, n2: HostSettings{Scratch: "/ssd", Slots: 32, Memory: 1 << 30, Network: "10.1.0.0/16"}, here: local(state, cache, 0, 0)},
 		{environ: "GOMR_SCRATCH=/big GOMR_NETWORK=NONE", flags: "--slots 2",
-			n1: HostSettings{"/big", 2, 0, NoNetwork}, n2: HostSettings{"/big", 2, 1 << 30, NoNetwork}, here: local(state, cache, 2, 0)},
+			n1: HostSettings{Scratch: "/big", Slots: 2, Memory: 0, Network: NoNetwork}, n2: HostSettings{Scratch: "/big", Slots: 2, Memory: 1 << 30, Network: NoNetwork}, here: local(state, cache, 2, 0)},
 		{site: "slots: 1\nmemory: 2G\nfinal: slots",
-			n1: HostSettings{"~/s", 1, 2 << 30, "10.1.0.0/16"}, n2: HostSettings{"/ssd", 1, 1 << 30, "10.1.0.0/16"}, here: local(state, cache, 1, 0)},
+			n1: HostSettings{Scratch: "~/s", Slots: 1, Memory: 2 << 30, Network: "10.1.0.0/16"}, n2: HostSettings{Scratch: "/ssd", Slots: 1, Memory: 1 << 30, Network: "10.1.0.0/16"}, here: local(state, cache, 1, 0)},
 	} {
 		command, _, err := settingsWith(t, test.site, own, test.environ, strings.Fields(test.flags)...)
 		must(t, err)
-		wantEqual(t, "settings", command.Settings, Settings{Home: state, Scratch: cache, Hosts: []Host{{"n1", test.n1}, {"n2", test.n2}}})
+		wantEqual(t, "settings", command.Settings, Settings{Home: state, Scratch: cache, WorkDir: testWorkDir, Hosts: []Host{{"n1", test.n1}, {"n2", test.n2}}})
 		wantEqual(t, "here", command.Here, test.here)
 	}
 
@@ -118,7 +118,7 @@ func TestSettingsAreEachHosts(t *testing.T) {
 	wantEqual(t, "none", command.Settings, local(state, "/home/ann/s", 4, 0))
 	agent, err := AgentSettings(dir, []string{"GOMR_SITE=site", "XDG_CONFIG_HOME=" + dir, "HOME=/home/ann", "GOMR_HOSTS=@absent"})
 	must(t, err)
-	wantEqual(t, "an agent's", agent, local(state, "/home/ann/s", 4, 0))
+	wantEqual(t, "an agent's", agent, Settings{Home: state, Scratch: "/home/ann/s", Slots: 4})
 }
 
 func TestLaunchers(t *testing.T) {

@@ -45,6 +45,8 @@ type Step struct {
 	// Dir is the absolute folder of the job's file, or else the job's Dir. Tasks
 	// do not run there; it serves to resolve relative inputs and to word messages.
 	Dir string
+	// Cluster is that of the job's [Settings]. It serves only to word messages.
+	Cluster string
 
 	// Env and ForcedEnv are NAME=VALUE lists. A task's own variables (its
 	// ids, its input) replace those in Env, and ForcedEnv replaces both.

@@ -130,15 +130,23 @@ func layerSettings(flags commandLine, from origin, warned *warnings) (layers, er
 	}
 	l := layers{viper.New(), from}
 	for _, s := range stated {
-		if held := l.get(s.key); held.final {
-			if held.value != s.value {
-				warned.addf("%v: %.200q is ignored: %v makes %s final at %.200q", s.at, s.value, held.at, s.key, held.value)
-			}
-		} else if err := l.merged.MergeConfigMap(map[string]any{s.key: s}); err != nil {
+		if err := l.state(s, warned); err != nil {
 			return layers{}, err
 		}
 	}
 	return l, nil
+}
+
+// state lays one more setting on top, unless what is there is final.
+func (l layers) state(s setting, warned *warnings) error {
+	held := l.get(s.key)
+	if !held.final {
+		return l.merged.MergeConfigMap(map[string]any{s.key: s})
+	}
+	if held.value != s.value {
+		warned.addf("%v: %.200q is ignored: %v makes %s final at %.200q", s.at, s.value, held.at, s.key, held.value)
+	}
+	return nil
 }
 
 // get returns a setting, whose value is empty if no layer states it.

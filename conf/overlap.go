@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"gomr/conf/urlpath"
 )
 
 // checkOverlaps refuses an output that would replace, or turn into, something
@@ -102,11 +104,14 @@ func (o outputFolder) relation(path string) string {
 // within tells whether a clean path is the folder or beneath it.
 func within(path, folder string) bool {
 	rest, ok := strings.CutPrefix(path, folder)
-	return ok && (rest == "" || rest[0] == '/' || folder == "/")
+	return ok && (rest == "" || rest[0] == '/' || strings.HasSuffix(folder, "/"))
 }
 
-// realPath follows the links in a clean, absolute path, which need not exist.
+// realPath follows the links in a clean, absolute path, which need not exist. A cluster has none.
 func realPath(path string) string {
+	if isOnCluster(path) {
+		return path
+	}
 	const mostLinks = 40
 	missing := ""
 	for links := 0; ; {
@@ -134,12 +139,13 @@ type reach struct {
 // sought only if deep, since they cannot lead to an output that is not there.
 func (o origin) reachOf(pattern string, deep bool) reach {
 	var found reach
+	root, pattern := urlpath.Parse(pattern)
 	choices, _ := expandBraces(pattern) // planning refuses a pattern with too many
 	for _, choice := range choices {
 		names := strings.Split(filepath.Clean(strings.ReplaceAll(choice, "[!", "[^")), "/")
 		folders := []string{o.dir}
 		if filepath.IsAbs(choice) {
-			folders[0] = "/"
+			folders[0] = root + "/"
 		}
 		for len(folders) > 0 {
 			plain := slices.IndexFunc(names, func(name string) bool { return strings.ContainsAny(name, `*?[\`) })
@@ -148,9 +154,10 @@ func (o origin) reachOf(pattern string, deep bool) reach {
 			}
 			var next []string
 			for _, folder := range folders {
-				path := realPath(filepath.Join(folder, filepath.Join(names[:plain]...)))
+				path := realPath(urlpath.Join(folder, names[:plain]...))
 				found.paths, found.globs = append(found.paths, path), append(found.globs, names[plain:])
 				switch {
+				case root != "": // a cluster is not listed here, and has no links
 				case plain < len(names):
 					next = append(next, matchingBranches(path, names[plain])...)
 				case deep:
@@ -200,11 +207,44 @@ func (r *reach) relation(out outputFolder) string {
 			return how
 		case how != "lies inside":
 			return "holds"
-		case out.wouldMatch(strings.Split(strings.TrimPrefix(out.path[len(path):], "/"), "/"), wildcards):
+		case out.wouldMatch(out.namesBeneath(path), wildcards):
 			return "would be matched by"
 		}
 	}
 	return ""
+}
+
+// namesBeneath returns the names that lead to the output from a folder above it.
+func (o outputFolder) namesBeneath(folder string) []string {
+	return strings.Split(strings.TrimPrefix(o.path[len(folder):], "/"), "/")
+}
+
+// leadsThrough tells whether the reach has a glob that would look inside the output.
+func (r *reach) leadsThrough(out outputFolder) bool {
+	for i, path := range r.paths {
+		if out.relation(path) != "lies inside" {
+			continue
+		}
+		if names := out.namesBeneath(path); len(names) < len(r.globs[i]) && slices.EqualFunc(r.globs[i][:len(names)], names, matches) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkClusterOverwrites refuses to replace a folder on a cluster that a glob would look inside.
+// On this machine the other checks have listed what is there.
+func (r *jobReader) checkClusterOverwrites(job *Job) {
+	for _, writer := range job.Steps {
+		if !writer.Output.Overwrite || !isOnCluster(writer.Output.Path) {
+			continue
+		}
+		for _, pattern := range slices.DeleteFunc(job.patterns(), urlpath.IsPlain) {
+			if reach := r.from.reachOf(pattern, false); reach.leadsThrough(outputFolder{path: writer.Output.Path}) {
+				r.addf(place{source: "overwrite"}, "the output folder %q may hold some of the input %q; write somewhere that the job does not read", writer.Output.Path, pattern)
+			}
+		}
+	}
 }
 
 // wouldMatch tells whether wildcards match the names that lead to the output, and then its parts.

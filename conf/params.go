@@ -80,7 +80,7 @@ func (r *jobReader) expand(n *node) (string, bool) {
 		}
 		name, rest, closed := strings.Cut(after, "}")
 		value, declared := r.params[name]
-		startsName := path.Len() == 0 || strings.HasSuffix(path.String(), "/")
+		startsName := path.Len() == 0 || strings.HasSuffix(path.String(), "/") || strings.EqualFold(path.String(), clusterScheme+":")
 		switch {
 		case !closed:
 			r.reject(n, "a ${ is not closed; write $${ for the characters themselves")
@@ -102,13 +102,13 @@ func (r *jobReader) expand(n *node) (string, bool) {
 	return path.String(), !n.bad
 }
 
-// local returns the path on this machine that an expanded one names, or false after a fault.
-func (r *jobReader) local(n *node, path string) (string, bool) {
-	local, err := localPath(r.from.withHome(path))
+// readPath returns what read makes of an expanded path, or false after a fault.
+func (r *jobReader) readPath(n *node, path string, read func(string) (string, error)) (string, bool) {
+	found, err := read(r.from.withHome(path))
 	if err != nil {
 		r.reject(n, "%q: %v", path, err)
 	}
-	return local, err == nil
+	return found, err == nil
 }
 
 // withHome puts the user's home folder in place of a leading ~, as a shell would have.

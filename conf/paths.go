@@ -10,6 +10,8 @@ import (
 	"gomr/conf/urlpath"
 )
 
+var errNotLocal = errors.New("this must be on this machine, and not on a cluster; for a local file of this name, put ./ before it")
+
 // localPath returns the path on this machine that a plain path or a file: URI
 // names. As in Hadoop's paths, a % is only a %.
 func localPath(path string) (string, error) {
@@ -20,7 +22,7 @@ func localPath(path string) (string, error) {
 	case scheme == "":
 		return path, nil
 	case scheme == clusterScheme:
-		return "", errors.New("this must be on this machine, and not on a cluster; write ./ before a local name that starts with gomr:")
+		return "", errNotLocal
 	case scheme != "file":
 		return "", fmt.Errorf("gomr cannot reach %s: paths; use a plain path or a file: URI on this machine", scheme)
 	}

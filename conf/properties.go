@@ -24,6 +24,8 @@ type properties struct {
 	defined []definition
 	// bundled is set for a bundle's job, whose commands name the bundle's files.
 	bundled bool
+	// trackerHeeded is set if the job tracker's address has said where the job runs.
+	trackerHeeded bool
 }
 
 // definition is one <property>.

@@ -16,18 +16,35 @@ const clusterScheme = "gomr"
 // a file: URI, which starts at dir, or a gomr: path, which starts at the working directory
 // of the settings. Its errors do not repeat the path.
 func ResolvePath(typed, dir string, s Settings) (string, error) {
-	return origin{dir: dir, workDir: s.WorkDir}.resolve(typed)
+	return origin{dir: dir, workDir: s.WorkDir}.absolute(typed)
 }
 
-// ResolvePattern is [ResolvePath] for a glob: the folder that it starts at matches only itself.
+// ResolvePattern is [ResolvePath] for a glob. The folder that it starts at matches only itself.
 func ResolvePattern(typed, dir string, s Settings) (string, error) {
-	return origin{dir: escape(dir, globMarks), workDir: escape(s.WorkDir, globMarks)}.resolve(typed)
+	pattern, err := origin{workDir: s.WorkDir}.pattern(typed)
+	if err != nil {
+		return "", err
+	}
+	if !urlpath.IsAbs(pattern) {
+		pattern = LiteralPattern(dir) + "/" + pattern
+	}
+	return cleanPattern(pattern), nil
 }
 
-// globMarks are the bytes that mean something in a pattern.
-const globMarks = `\*?[]{}`
+// LiteralPattern returns the glob that matches one path and no other.
+func LiteralPattern(path string) string { return escape(path, `\*?[{}`) }
 
-func (o origin) resolve(typed string) (string, error) {
+// cleanPattern leaves a pattern with braces as it is: only its alternatives are paths.
+func cleanPattern(pattern string) string {
+	if strings.Contains(pattern, "{") {
+		return pattern
+	}
+	return urlpath.Clean(pattern)
+}
+
+func isOnCluster(path string) bool { return urlpath.Root(path) == urlpath.Cluster }
+
+func (o origin) absolute(typed string) (string, error) {
 	path, err := anyPath(typed, o.workDir)
 	if err != nil {
 		return "", err
@@ -35,12 +52,27 @@ func (o origin) resolve(typed string) (string, error) {
 	return o.abs(path), nil
 }
 
-// pattern is [anyPath] for an input, which may be a glob.
-func (o origin) pattern(typed string) (string, error) {
-	return anyPath(typed, escape(o.workDir, globMarks))
+// output resolves a folder that a job is to publish.
+func (o origin) output(typed string) (string, error) {
+	path, err := o.absolute(typed)
+	for _, fleeting := range [...]string{urlpath.Cluster + "/.kept", urlpath.Cluster + "/.trash"} {
+		if within(path, fleeting) {
+			return "", fmt.Errorf("the cluster removes what is in %s; write somewhere else", fleeting)
+		}
+	}
+	return path, err
 }
 
-// anyPath returns a gomr: path whole and clean, and any other as [localPath] does.
+// pattern is [anyPath] for an input, which may be a glob.
+func (o origin) pattern(typed string) (string, error) {
+	pattern, err := anyPath(typed, LiteralPattern(o.workDir))
+	if isOnCluster(pattern) {
+		pattern = cleanPattern(pattern)
+	}
+	return pattern, err
+}
+
+// anyPath returns a gomr: path from its root on, and any other as [localPath] does.
 func anyPath(typed, workDir string) (string, error) {
 	scheme, rest := cutScheme(typed)
 	switch scheme {
@@ -61,29 +93,43 @@ func anyPath(typed, workDir string) (string, error) {
 		_, start := urlpath.Parse(workDir)
 		rest = start + "/" + rest
 	}
-	rest = path.Clean(strings.TrimLeft(rest, "/"))
-	if rest == ".." || strings.HasPrefix(rest, "../") {
+	rest = strings.TrimLeft(rest, "/")
+	if strings.HasPrefix(path.Clean(rest)+"/", "../") {
 		return "", errors.New("its .. leads above gomr:///")
 	}
-	return urlpath.Join(urlpath.Cluster, rest), nil
+	return urlpath.Cluster + "/" + rest, nil
+}
+
+// patterns returns those of all of the job's inputs.
+func (j *Job) patterns() []string {
+	var patterns []string
+	for _, step := range j.Steps {
+		for _, source := range step.Sources {
+			patterns = append(patterns, source.Input.Patterns...)
+		}
+	}
+	return patterns
 }
 
 // UsesCluster reports whether some input or output is a gomr:/// path.
-func (j *Job) UsesCluster() bool { return j.clusterPath() != "" }
+func (j *Job) UsesCluster() bool {
+	return slices.ContainsFunc(j.patterns(), isOnCluster) || j.WritesToCluster()
+}
 
-// clusterPath returns the first input or output that is on a cluster, if any is.
-func (j *Job) clusterPath() string {
-	for _, step := range j.Steps {
-		var paths []string
-		for _, source := range step.Sources {
-			paths = append(paths, source.Input.Patterns...)
-		}
-		paths = append(paths, step.Output.Path)
-		if i := slices.IndexFunc(paths, func(path string) bool { return !urlpath.IsPlain(path) }); i >= 0 {
-			return paths[i]
-		}
+// WritesToCluster reports whether some output is a gomr:/// path.
+func (j *Job) WritesToCluster() bool {
+	return slices.ContainsFunc(j.Steps, func(step Step) bool { return isOnCluster(step.Output.Path) })
+}
+
+// place tells the steps where they run, unless their paths cannot be reached from there.
+func (j *Job) place(s Settings) error {
+	if len(s.Hosts) > 0 && j.UsesCluster() {
+		return errors.New("the hosts of --hosts cannot reach gomr:/// paths; run the job on the cluster with --cluster NAME, or here with --hosts none")
 	}
-	return ""
+	for i := range j.Steps {
+		j.Steps[i].Cluster = s.Cluster
+	}
+	return nil
 }
 
 // NeedsSubmitter says in words what the job first needs of the machine where it was typed:

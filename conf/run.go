@@ -53,6 +53,9 @@ func ParseRun(args []string, dir string, environ []string) (*RunCommand, error) 
 		Detach:  line.options.has("detach"),
 	}
 	if summary, ok := line.options.value("summary"); ok {
+		if scheme, _ := cutScheme(summary); scheme == clusterScheme {
+			r.addf(place{source: "--summary"}, "%q: %v", summary, errNotLocal)
+		}
 		command.Summary = r.typed.abs(summary)
 	}
 	if err := r.readSettings(line.options, command); err != nil {
@@ -68,6 +71,12 @@ func ParseRun(args []string, dir string, environ []string) (*RunCommand, error) 
 	}
 	if command.Job != nil && command.Summary != "" {
 		r.checkSummary(command.Summary, command.Job)
+	}
+	if command.Job != nil {
+		r.checkClusterOverwrites(command.Job)
+		if err := command.Job.place(command.Settings); err != nil {
+			r.add(0, err.Error())
+		}
 	}
 	if err := r.err(); err != nil {
 		return nil, err
@@ -127,12 +136,7 @@ func (r *jobReader) readFlags(line *runLine) *Job {
 	r.from = r.typed
 	job := r.build(line.fields, "job", line.params)
 	if job != nil {
-		step := job.Steps[0]
-		parts := []string{"flags", r.typed.dir, step.Output.Path}
-		for _, source := range step.Sources {
-			parts = append(parts, source.Input.Patterns...)
-		}
-		job.Identity = identify(parts)
+		job.identifyByPaths("flags", r.typed.dir)
 	}
 	return job
 }
@@ -199,6 +203,8 @@ func (r *jobReader) open(file string, loader *xmlLoader) (name string, content [
 	path := r.typed.abs(file)
 	r.from = r.typed
 	switch info, err = os.Stat(path); {
+	case err != nil && strings.HasPrefix(file, clusterScheme+":"):
+		return "", nil, nil, errors.New("a job's file is read from this machine; fetch it with `gomr fs get`")
 	case err != nil:
 		return "", nil, nil, fmt.Errorf("cannot read the job file: %w", cause(err))
 	case info.IsDir():
@@ -222,6 +228,11 @@ func (r *jobReader) open(file string, loader *xmlLoader) (name string, content [
 func isXML(text []byte) bool {
 	text = bytes.TrimSpace(text)
 	return bytes.HasPrefix(text, []byte("<")) && !bytes.HasPrefix(text, []byte("<<"))
+}
+
+// identifyByPaths sets the Identity of a job that a command line describes, typed in dir.
+func (j *Job) identifyByPaths(kind, dir string) {
+	j.Identity = identify(append([]string{kind, dir, j.Steps[0].Output.Path}, j.patterns()...))
 }
 
 func identify(parts []string) string {

@@ -6,7 +6,7 @@ import (
 )
 
 func local(home, scratch string, slots int, memory int64) Settings {
-	return Settings{Home: home, Scratch: scratch, Slots: slots, Memory: memory}
+	return Settings{Home: home, Scratch: scratch, Slots: slots, Memory: memory, WorkDir: testWorkDir}
 }
 
 func TestSettingsFiles(t *testing.T) {
@@ -18,10 +18,10 @@ func TestSettingsFiles(t *testing.T) {
 		want                               Settings
 		warnings, faults                   []string
 	}{
-		{site: "# nothing yet", want: Settings{Home: state, Scratch: cache}},
+		{site: "# nothing yet", want: local(state, cache, 0, 0)},
 		{site: "slots: 2\nmemory: 1G\nhome: /h", own: "\ufeffslots: 3\r\nscratch: ~/s\r\n", want: local("/h", "/home/ann/s", 3, 1<<30)},
 		{site: "slots: 2\nmemory: 1G", own: "slots: 3\nmemory: 2G", environ: "GOMR_SLOTS=4 GOMR_MEMORY=3G", flags: "--slots 5", want: local(state, cache, 5, 3<<30)},
-		{site: "scratch: s", want: Settings{Home: state, Scratch: "DIR/etc/s"}},
+		{site: "scratch: s", want: local(state, "DIR/etc/s", 0, 0)},
 		{site: siteXML, own: configuration(property("gomr.memory", "1G")), ownName: "settings.xml", flags: "--slots 2", want: local(state, "/ssd/north", 2, 1<<30)},
 		{site: siteXML, flags: "--slots 8", want: local(state, "/ssd/north", 2, 0), warnings: []string{`--slots: "8" is ignored: DIR/etc/site:2 makes slots final at "2"`}},
 		{site: "slots: 2\nfinal: [slots]", own: "slots: 3", environ: "GOMR_SLOTS=4", want: local(state, cache, 2, 0), warnings: []string{
@@ -50,7 +50,7 @@ func TestSettingsFiles(t *testing.T) {
 
 func TestParseSettings(t *testing.T) {
 	dir := folder(t, map[string]string{"site.yaml": "slots: 2\nfinal: slots"})
-	environ := []string{"GOMR_HOME=/g", "XDG_CONFIG_HOME=" + dir, "GOMR_SITE=site.yaml"}
+	environ := []string{"GOMR_HOME=/g", "USER=ann", "XDG_CONFIG_HOME=" + dir, "GOMR_SITE=site.yaml"}
 	got, rest, err := ParseSettings(words("logs --scratch s 42 --memory=1G --json -- --slots"), dir, environ)
 	must(t, err)
 	wantEqual(t, "settings", got, local("/g", dir+"/s", 2, 1<<30))

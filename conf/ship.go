@@ -19,6 +19,14 @@ func shippedURI(path string) string {
 	return "file:" + strings.ReplaceAll((&url.URL{Path: path}).EscapedPath(), ",", "%2C")
 }
 
+// shippedPath is [localPath] for a file to ship.
+func shippedPath(path string) (string, error) {
+	if scheme, _ := cutScheme(path); scheme == clusterScheme {
+		return "", errors.New("files are shipped from this machine, and not from a cluster; fetch it with `gomr fs get`, and name the copy")
+	}
+	return localPath(path)
+}
+
 // shippedFiles returns the files and archives that the job lists.
 func (p *properties) shippedFiles() []File {
 	unpackLimit := p.size(propUnpackLimit, defaultUnpackLimit, 1, math.MaxInt64)
@@ -54,7 +62,10 @@ func (p *properties) shippedFiles() []File {
 // shippedFile reads PATH or PATH#NAME, and checks that PATH can be shipped.
 func (o origin) shippedFile(item string) (file File, isFolder bool, err error) {
 	uri, alias, _ := strings.Cut(item, "#")
-	path, err := uriPath(uri)
+	path, err := shippedPath(uri)
+	if err == nil {
+		path, err = uriPath(uri)
+	}
 	if err != nil {
 		return File{}, false, fmt.Errorf("%q: %w", item, err)
 	}

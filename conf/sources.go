@@ -2,6 +2,7 @@ package conf
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -61,7 +62,7 @@ func (d *draft) addInput(n, fields *node) {
 		in.Step = strings.TrimSpace(name)
 		d.needs = append(d.needs, link{name: in.Step, at: n})
 	default:
-		if path, ok = d.local(n, path); ok {
+		if path, ok = d.readPath(n, path, d.from.pattern); ok {
 			in.Patterns, in.written = []string{path}, []*node{n}
 		}
 	}
@@ -117,6 +118,8 @@ func (d *draft) setRecords(in *draftInput) {
 	switch {
 	case in.Format == PathInput && (in.Stdin || in.Step != ""):
 		d.refuse(records, "paths are the names of files, which stdin and a step's output do not have")
+	case in.Format == PathInput && slices.ContainsFunc(in.Patterns, isOnCluster):
+		d.refuse(records, "a program cannot open a path on the cluster; use records: file, which gives it each file on stdin")
 	case producer == nil || producer.unsure:
 	case stored == MsgpackInput && in.Format != MsgpackInput:
 		d.refuse(records, "step %s stores msgpack; leave out records for its output", in.Step)

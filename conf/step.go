@@ -254,9 +254,7 @@ func (d *draft) findOutput() {
 	case strings.HasPrefix(path, stepMark):
 		d.reject(output, "this is a folder or stdout; the step that reads this one says so in its input")
 	default:
-		if path, ok = d.local(output, path); ok {
-			d.Output.Path = d.from.abs(path)
-		}
+		d.Output.Path, _ = d.readPath(output, path, d.from.output)
 	}
 }
 

@@ -42,19 +42,26 @@ func ParseStreaming(args []string, dir string, environ []string) (*StreamingComm
 	if err != nil {
 		return nil, err
 	}
-	settings, err := stated.job(&warned)
-	if err != nil {
-		return nil, err
-	}
-	from.workDir = settings.WorkDir
 	props := newProperties(from, &warned)
 	if err := line.setProperties(props); err != nil {
 		return nil, err
 	}
+	if err := stated.heedTracker(line, props); err != nil {
+		return nil, err
+	}
+	settings, err := stated.job(&warned)
+	if err != nil {
+		return nil, err
+	}
+	props.from.workDir = settings.WorkDir
 	job, err := props.job()
 	if err != nil {
 		return nil, err
 	}
+	if err := job.place(settings); err != nil {
+		return nil, err
+	}
+	job.identifyByPaths("streaming", dir)
 	return &StreamingCommand{Job: job, Settings: settings, Verbose: line.has("verbose"), Detach: line.has("detach"), Warnings: warned}, nil
 }
 

@@ -292,9 +292,9 @@ func TestSettings(t *testing.T) {
 		want          Settings
 		wantErr       string
 	}{
-		{"", "IO", Settings{Home: state, Scratch: cache}, ""},
-		{"XDG_STATE_HOME=/s XDG_CACHE_HOME=relative GOMR_SLOTS=", "IO", Settings{Home: "/s/gomr", Scratch: cache}, ""},
-		{"XDG_CACHE_HOME=/c GOMR_HOME=g", "IO", Settings{Home: "/d/g", Scratch: "/d/g/scratch"}, ""},
+		{"", "IO", local(state, cache, 0, 0), ""},
+		{"XDG_STATE_HOME=/s XDG_CACHE_HOME=relative GOMR_SLOTS=", "IO", local("/s/gomr", cache, 0, 0), ""},
+		{"XDG_CACHE_HOME=/c GOMR_HOME=g", "IO", local("/d/g", "/d/g/scratch", 0, 0), ""},
 		{"GOMR_HOME=/g GOMR_SCRATCH=/x GOMR_SLOTS=3 GOMR_MEMORY=2G", "IO", local("/g", "/x", 3, 2<<30), ""},
 		{"GOMR_SCRATCH=/x GOMR_SLOTS=bad GOMR_MEMORY=2G", "--slots 9 --slots=010 -D a=b -input in --memory=512MiB -output out --scratch y", local(state, "/d/y", 10, 512<<20), ""},
 		{"", "IO --memory 16m", local(state, cache, 0, 16<<20), ""},

@@ -11,7 +11,8 @@ Generic options, which come first:
   -conf FILE             read properties from Hadoop's XML; repeatable
   -files A,B#NAME        put files or folders in every task's folder
   -archives A,B#NAME     unpack .zip, .jar, .tar, .tgz or .tar.gz there
-  -fs file:///, -jt local
+  -jt NAME               as --cluster; or local
+  -fs file:///
 
 Streaming options:
   -input PATH...         files, folders or globs; repeatable
@@ -43,7 +44,11 @@ gomr's options, anywhere on the line:
   --ssh-config FILE      as ssh -F (GOMR_SSH_CONFIG)
   --launcher COMMAND     in place of SSH, as 'docker exec -i {host} sh'
   --network CIDR         where hosts listen for each other, or none
+  --cluster NAME         run on a standing cluster, by its name or its file of
+                         credentials, or with none here (GOMR_CLUSTER)
+  --detach               leave the job to the cluster, and print its number
 
+A plain path is on this machine, and gomr:///PATH is on the cluster.
 No shell reads a command. For a pipeline: -mapper "bash -o pipefail -c 'cut -f2 | sort'"
 
 Exit status: 0 done; 1 bad usage or a failed job; 5 a missing input or an

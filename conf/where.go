@@ -92,7 +92,7 @@ func (s setting) workDir(typed origin) (string, error) {
 	if strings.HasPrefix(path, "/") {
 		path = urlpath.Cluster + path
 	}
-	path, err := origin{}.resolve(path)
+	path, err := origin{}.absolute(path)
 	if err != nil || urlpath.IsPlain(path) {
 		return "", fmt.Errorf("%v: %q is not a folder of the cluster, such as gomr:///projects/web", s.at, s.value)
 	}

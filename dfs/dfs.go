@@ -25,7 +25,8 @@ type FileSystem interface {
 	Create(ctx context.Context, path string) (Writer, error)
 	// MkdirAll makes a folder and any missing parents.
 	MkdirAll(ctx context.Context, dir string) error
-	// Rename moves a file or folder in one step. It never replaces anything.
+	// Rename moves a file or folder in one step, into a folder that exists. It never
+	// replaces anything, and a file keeps its modification time.
 	Rename(ctx context.Context, from, to string) error
 	// Exchange swaps two files or folders in one step. Where that cannot be
 	// done, it changes nothing and its error matches [errors.ErrUnsupported].

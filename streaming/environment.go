@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/streaming/input"
 	"gomr/streaming/proc"
 )
@@ -97,7 +98,7 @@ func (t *task) hadoopVariables() []string {
 	set("mapreduce_task_partition", "mapred_task_partition", strconv.Itoa(t.index))
 	set("mapreduce_task_output_dir", "mapred_work_output_dir", "file:"+t.dirs.Side)
 	if piece, ok := t.onlyPiece(); ok {
-		set("mapreduce_map_input_file", "map_input_file", "file:"+piece.Path)
+		set("mapreduce_map_input_file", "map_input_file", urlpath.URI(piece.Path))
 		set("mapreduce_map_input_start", "map_input_start", strconv.FormatInt(piece.Start, 10))
 		set("mapreduce_map_input_length", "map_input_length", strconv.FormatInt(piece.Length, 10))
 	}

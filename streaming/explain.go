@@ -15,6 +15,7 @@ import (
 	"gomr/conf"
 	"gomr/dfs/chunk"
 	"gomr/dfs/export"
+	"gomr/dfs/mount"
 	"gomr/streaming/frame"
 	"gomr/streaming/input"
 	"gomr/streaming/keys"
@@ -40,6 +41,9 @@ func explain(err error, inScratch func(*fs.PathError) bool) *Failure {
 	}
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		return failure
+	}
+	if elsewhere, ok := errors.AsType[*mount.Error](err); ok { // whatever it wraps is not of this host
+		return &Failure{Cause: err.Error(), Permanent: !elsewhere.MayPass()}
 	}
 	failure := &Failure{Cause: err.Error(), Permanent: !isTransient(err)}
 	if errors.Is(err, chunk.ErrCorrupt) {
@@ -75,6 +79,10 @@ func (t *task) explain(err error) *Failure {
 	case is[*Failure](err):
 	case len(failure.Unread) > 0:
 		t.ownUpToScratch(failure)
+	case is[*mount.Error](err):
+		if isFull(err) {
+			failure.Hints = []string{"The cluster is full. `gomr fs df` shows its space, and `gomr fs du` what takes it."}
+		}
 	case aboutFile && isFull(err) && t.isOutput(file.Path):
 		failure.Hints = []string{"The disk that is to hold " + t.showPath(t.step.Output.Path) + " is full. Free some space, or choose another " + t.step.words("-output.", "output.")}
 	case !aboutFile && t.attempt.Phase == Map && t.step.Combine.Kind == conf.Aggregate:

@@ -12,6 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/streaming/codec"
 	"gomr/streaming/input"
 )
@@ -27,14 +28,14 @@ func (t *task) oneLiner(split input.Split, place input.Place) string {
 		len(split.Pieces) > 1 || !t.filesAreInPlace() {
 		return ""
 	}
-	path, compression := shellescape.Quote(t.showPath(place.Path)), codec.ForPath(place.Path)
+	compression := codec.ForPath(place.Path)
 	tool := map[conf.Codec]string{conf.Gzip: "gzip", conf.Bzip2: "bzip2", conf.Zstd: "zstd"}[compression]
 	var lines string
 	switch {
 	case place.End > place.Start:
-		lines = fmt.Sprintf("tail -c +%d <%s | head -c %d", place.Start+1, path, place.End-place.Start)
+		lines = fmt.Sprintf("%s | head -c %d", t.feed(place.Path, fmt.Sprintf("tail -c +%d", place.Start+1)), place.End-place.Start)
 	case tool != "" && place.Line > 0:
-		lines = fmt.Sprintf("%s -dc <%s | head -n %d", tool, path, place.Line)
+		lines = fmt.Sprintf("%s | head -n %d", t.feed(place.Path, tool+" -dc"), place.Line)
 	default:
 		return ""
 	}
@@ -44,7 +45,19 @@ func (t *task) oneLiner(split input.Split, place input.Place) string {
 	return lines + " | " + shellescape.QuoteCommand(slices.Concat(t.usedVariables(), t.argvInPlace()))
 }
 
-// startOf returns as much of the start of one of the submitter's files as can be read.
+// feed returns a shell command with a file on its stdin.
+func (t *task) feed(path, command string) string {
+	if urlpath.IsPlain(path) {
+		return command + " <" + shellescape.Quote(t.showPath(path))
+	}
+	cat := []string{"gomr", "fs", "cat", conf.LiteralPattern(path)}
+	if t.step.Cluster != "" {
+		cat = append(cat, "--cluster", t.step.Cluster)
+	}
+	return shellescape.QuoteCommand(cat) + " | " + command
+}
+
+// startOf returns as much of the start of one of the job's files as can be read.
 func (t *task) startOf(path string, compression conf.Codec) []byte {
 	file, err := t.host.Files.Open(t.ctx, path)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/dfs"
 	"gomr/dfs/chunk"
 	"gomr/streaming/output"
@@ -43,7 +44,7 @@ func (t *task) writePart(fill func(*part) error) error {
 		defer created.Discard()
 		written, err := created.Commit()
 		for _, file := range written {
-			place := path.Join(t.attempt.OutputDir, file.Name)
+			place := urlpath.Join(t.attempt.OutputDir, file.Name)
 			if scratch.id != "" {
 				place = scratch.id.Path()
 			}
@@ -122,7 +123,7 @@ func (t *task) keepSideFolder(name string) error {
 
 // addSideFile lists a side file in the result, and returns where to put it.
 func (t *task) addSideFile(name string) string {
-	file := OutputFile{Path: path.Join(t.attempt.OutputDir, "side", strconv.Itoa(t.index), name), Name: name}
+	file := OutputFile{Path: urlpath.Join(t.attempt.OutputDir, "side", strconv.Itoa(t.index), name), Name: name}
 	t.result.Files = append(t.result.Files, file)
 	return file.Path
 }

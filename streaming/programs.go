@@ -1,10 +1,12 @@
 package streaming
 
 import (
+	"path"
 	"slices"
 	"strings"
 
 	"gomr/conf"
+	"gomr/conf/shell"
 	"gomr/streaming/footprint"
 )
 
@@ -85,10 +87,38 @@ func addCommands(survey *footprint.Survey, step *conf.Step) stepCommands {
 		c.stages = append(c.stages, Commands(step, Map, source))
 	}
 	c.stages = append(c.stages, Commands(step, Reduce, 0))
-	for _, stages := range c.stages {
-		c.read = append(c.read, survey.Add(step, stages))
+	for i, stages := range c.stages {
+		for _, stage := range stages {
+			if inner := scriptWithin(stage); inner != nil {
+				c.stages[i] = append(c.stages[i], inner)
+			}
+		}
+		c.read = append(c.read, survey.Add(step, c.stages[i]))
 	}
 	return c
+}
+
+// scriptWithin returns, as a stage, the script that a command of Hadoop's gives to sh -c, or nil.
+func scriptWithin(stage *conf.Stage) *conf.Stage {
+	at := slices.IndexFunc(stage.Argv, func(word string) bool {
+		return slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh"}, path.Base(word))
+	})
+	if stage.Script != nil || at < 0 {
+		return nil
+	}
+	for i := at + 1; i+1 < len(stage.Argv); i++ {
+		if letters, isOption := strings.CutPrefix(stage.Argv[i], "-"); !isOption || !strings.Contains(letters, "c") || letters[0] == '-' {
+			continue
+		}
+		script := &conf.Script{Text: stage.Argv[i+1]}
+		if program, err := shell.Compile(script.Text, "", nil); err == nil { // or else only its words count
+			for _, part := range program.Parts {
+				script.Parts = append(script.Parts, conf.ScriptPart(part))
+			}
+		}
+		return &conf.Stage{Kind: conf.Command, Script: script}
+	}
+	return nil
 }
 
 // take resolves the commands in the folder work. Programs at or under the paths in shipped do not count.

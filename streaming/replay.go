@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"path"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/streaming/frame"
 	"gomr/streaming/input"
 )
@@ -36,7 +36,7 @@ func newReplay(ctx context.Context, step *Step, attempt Attempt, index int, host
 	if attempt.Phase == Map {
 		r.attempt.Splits = attempt.Splits[index-attempt.Index:][:1]
 	}
-	r.attempt.Index, r.attempt.OutputDir = index, path.Join(attempt.OutputDir, "replay")
+	r.attempt.Index, r.attempt.OutputDir = index, urlpath.Join(attempt.OutputDir, "replay")
 	return r
 }
 

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path"
 	"slices"
+
+	"gomr/conf/urlpath"
 )
 
 // setAside looks for the records that failed a map attempt, and adds them to
@@ -46,7 +47,7 @@ func (t *task) setAside(failure *Failure, bad map[int][]int64) bool {
 func (t *task) keepBadRecords(bad map[int][]int64) error {
 	for _, index := range slices.Sorted(maps.Keys(bad)) {
 		name := fmt.Sprintf("_skipped/%s-%05d", cmp.Or(t.step.Name, "map"), index)
-		file := OutputFile{Path: path.Join(t.attempt.OutputDir, name), Name: name}
+		file := OutputFile{Path: urlpath.Join(t.attempt.OutputDir, name), Name: name}
 		r := newReplay(t.ctx, t.step, t.attempt, index, t.host)
 		for _, record := range bad[index] {
 			if !r.failsAnyhow(only(record)) {

@@ -91,3 +91,11 @@ func Within(p, folder string) (relative string, ok bool) {
 	}
 	return relative, true
 }
+
+// URI returns an absolute path as Hadoop shows it to programs, with file: before a plain one.
+func URI(p string) string {
+	if IsPlain(p) {
+		return "file:" + p
+	}
+	return p
+}

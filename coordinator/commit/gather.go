@@ -8,11 +8,13 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
-	"syscall"
+	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
+	"gomr/conf/urlpath"
 	"gomr/streaming"
 )
 
@@ -32,13 +34,11 @@ func (e *ConflictError) Error() string {
 // folder whose list of names must be synced.
 func (s *Staging) gather(ctx context.Context, winners []streaming.OutputFile) ([]string, error) {
 	root := s.staged(s.output.Path)
-	if err := s.files.MkdirAll(ctx, root); err != nil {
-		return nil, err
-	}
 	folders := map[string]bool{}
 	for _, folder := range s.missing {
 		folders[s.staged(folder)] = true
 	}
+	var deepest []string
 	for _, file := range winners {
 		if !fs.ValidPath(strings.ToValidUTF8(file.Name, "?")) || file.Name == "." {
 			return nil, fmt.Errorf("`%s` is not a name inside the output folder", file.Name)
@@ -46,24 +46,50 @@ func (s *Staging) gather(ctx context.Context, winners []streaming.OutputFile) ([
 		if top, _, _ := strings.Cut(file.Name, "/"); top == successMarker && s.output.MarkSuccess {
 			return nil, &ConflictError{Name: successMarker}
 		}
-		target := path.Join(root, file.Name)
-		if parent := path.Dir(target); !folders[parent] {
-			err := s.files.MkdirAll(ctx, parent)
-			if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) {
-				return nil, &ConflictError{Name: path.Dir(file.Name)}
-			}
-			if err != nil {
-				return nil, err
-			}
-			for ; !folders[parent]; parent = path.Dir(parent) {
+		if parent := urlpath.Dir(urlpath.Join(root, file.Name)); !folders[parent] {
+			for deepest = append(deepest, parent); !folders[parent]; parent = urlpath.Dir(parent) {
 				folders[parent] = true
 			}
 		}
-		if err := s.move(ctx, file, target); err != nil {
-			return nil, err
-		}
 	}
-	return slices.Sorted(maps.Keys(folders)), nil
+	if len(deepest) == 0 {
+		deepest = []string{root}
+	}
+	if err := forEach(deepest, s.changesAtOnce(), func(folder string) error { return s.files.MkdirAll(ctx, folder) }); err != nil {
+		return nil, err
+	}
+	err := forEach(winners, s.changesAtOnce(), func(file streaming.OutputFile) error {
+		return s.move(ctx, file, urlpath.Join(root, file.Name))
+	})
+	return slices.Sorted(maps.Keys(folders)), err
+}
+
+// changesAtOnce is how many names are changed together. On a cluster each change is a round
+// trip and a sync, which those that come together share. Here a change is quick, and on NFS
+// two that race for a name could both succeed.
+func (s *Staging) changesAtOnce() int {
+	if urlpath.IsPlain(s.dir) {
+		return 1
+	}
+	return 256
+}
+
+// forEach calls do for the items in order, some at once, until one fails.
+func forEach[Item any](items []Item, atOnce int, do func(Item) error) error {
+	var next atomic.Int64
+	var workers errgroup.Group
+	for range min(atOnce, len(items)) {
+		workers.Go(func() error {
+			for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
+				if err := do(items[i]); err != nil {
+					next.Store(int64(len(items)))
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return workers.Wait()
 }
 
 // move puts file at target, unless its equal is there.

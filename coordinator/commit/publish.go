@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"gomr/conf/urlpath"
 	"gomr/streaming"
 )
 
@@ -69,7 +69,7 @@ func (s *Staging) seal(ctx context.Context, folders []string) error {
 	var syncs errgroup.Group
 	syncs.SetLimit(syncsAtOnce)
 	if s.output.MarkSuccess {
-		marker, err := s.files.Create(ctx, path.Join(s.staged(s.output.Path), successMarker))
+		marker, err := s.files.Create(ctx, urlpath.Join(s.staged(s.output.Path), successMarker))
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (s *Staging) reveal(ctx context.Context) (revealed bool, err error) {
 		// Whoever made the parents above may not have synced them.
 		for _, named := range s.missing[:depth+1] {
 			if err == nil {
-				err = s.files.SyncDir(ctx, path.Dir(named))
+				err = s.files.SyncDir(ctx, urlpath.Dir(named))
 			}
 		}
 		return revealed, err
@@ -119,12 +119,12 @@ func (s *Staging) withdraw(ctx context.Context, cause error) error {
 			s.old = ""
 		}
 	} else {
-		err = s.files.Rename(ctx, s.output.Path, path.Join(s.dir, "withdrawn"))
+		err = s.files.Rename(ctx, s.output.Path, urlpath.Join(s.dir, "withdrawn"))
 	}
 	if err != nil {
 		return s.spare(ctx, fmt.Errorf("%w; %s could not be withdrawn: %w", cause, s.output.Path, ErrNotDurable))
 	}
 	cause = s.putBack(ctx, cause)
-	_ = s.files.SyncDir(ctx, path.Dir(s.output.Path)) // the job has failed in any case
+	_ = s.files.SyncDir(ctx, urlpath.Dir(s.output.Path)) // the job has failed in any case
 	return cause
 }

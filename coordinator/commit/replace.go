@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"syscall"
 
+	"gomr/conf/urlpath"
 	"gomr/dfs"
 )
 
@@ -23,11 +23,12 @@ var ErrStranded = errors.New("the old output could not be put back")
 
 // checkReplaceable returns nil if folder is a finished output.
 func checkReplaceable(ctx context.Context, files dfs.FileSystem, folder string) error {
-	// Only this machine's files have links, and a FileSystem follows them.
-	if info, err := os.Lstat(folder); err == nil && info.Mode().Type() == fs.ModeSymlink {
-		return ErrLink
+	if hasLinks(folder) { // which a FileSystem follows
+		if info, err := os.Lstat(folder); err == nil && info.Mode().Type() == fs.ModeSymlink {
+			return ErrLink
+		}
 	}
-	marker, err := files.Stat(ctx, path.Join(folder, successMarker))
+	marker, err := files.Stat(ctx, urlpath.Join(folder, successMarker))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !marker.Mode.IsRegular() {
 		return ErrNotAnOutput
 	}

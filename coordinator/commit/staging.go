@@ -8,7 +8,8 @@
 //	/data/.gomr-ID/NAME/               one attempt's files
 //	/data/.gomr-ID/tree/reports/day/   the winners' files, gathered at the end
 //
-// One rename then publishes the output together with its missing parents.
+// One rename then publishes the output together with its missing parents. On a
+// cluster it is the same, though a winner's files may come from anywhere there.
 //
 // An output that replaces another is exchanged with it, and the old one goes with
 // the staging. Where there is no exchange, the old one is first moved to
@@ -20,11 +21,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"syscall"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/dfs"
 )
 
@@ -69,8 +70,9 @@ func Plan(ctx context.Context, files dfs.FileSystem, output conf.Output, id stri
 	var missing []string
 	ancestor := output.Path
 	for {
+		isTop := urlpath.Dir(ancestor) == ancestor
 		info, err := files.Stat(ctx, ancestor)
-		if err == nil && ancestor == output.Path && output.Overwrite && ancestor != "/" {
+		if err == nil && ancestor == output.Path && output.Overwrite && !isTop {
 			if err := checkReplaceable(ctx, files, ancestor); err != nil {
 				return refuse(ancestor, err)
 			}
@@ -82,28 +84,31 @@ func Plan(ctx context.Context, files dfs.FileSystem, output conf.Output, id stri
 			}
 			break
 		}
-		if absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR); !absent || ancestor == "/" {
+		if absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR); !absent || isTop {
 			return refuse(ancestor, err)
 		}
 		missing = append(missing, ancestor)
-		ancestor = path.Dir(ancestor)
+		ancestor = urlpath.Dir(ancestor)
 	}
 	slices.Reverse(missing)
 	// Stat cannot see a link that leads nowhere, yet the final rename would
 	// refuse to replace it. A rename onto itself asks just that, and moves nothing.
-	if err := files.Rename(ctx, missing[0], missing[0]); errors.Is(err, fs.ErrExist) {
+	if hasLinks(output.Path) && errors.Is(files.Rename(ctx, missing[0], missing[0]), fs.ErrExist) {
 		return refuse(missing[0], fs.ErrExist)
 	}
 	return newStaging(files, output, missing, id), nil
 }
 
+// hasLinks reports whether a path's file system has symbolic links, as only this machine's does.
+func hasLinks(path string) bool { return urlpath.IsPlain(path) }
+
 func newStaging(files dfs.FileSystem, output conf.Output, missing []string, id string) *Staging {
-	parent, name := path.Split(output.Path)
+	parent, name := urlpath.Split(output.Path)
 	return &Staging{
 		files: files, output: output, missing: missing,
-		dir: path.Join(path.Dir(missing[0]), ".gomr-"+id),
+		dir: urlpath.Join(urlpath.Dir(missing[0]), ".gomr-"+id),
 		// The precision leaves the whole within a name's 255 bytes.
-		aside: path.Join(parent, fmt.Sprintf("_%.48s.replaced-%s", name, id)),
+		aside: urlpath.Join(parent, fmt.Sprintf("_%.48s.replaced-%s", name, id)),
 	}
 }
 
@@ -117,14 +122,14 @@ func (s *Staging) Dir() string { return s.dir }
 // written. Its errors are of type [*PathError].
 func (s *Staging) Create(ctx context.Context) error {
 	if err := s.files.MkdirAll(ctx, s.dir); err != nil {
-		return &PathError{Output: s.output.Path, Obstacle: path.Dir(s.dir), Err: err}
+		return &PathError{Output: s.output.Path, Obstacle: urlpath.Dir(s.dir), Err: err}
 	}
 	return nil
 }
 
 // AttemptDir returns the folder for the files of the attempt with that name. It
 // does not make the folder.
-func (s *Staging) AttemptDir(name string) string { return path.Join(s.dir, name) }
+func (s *Staging) AttemptDir(name string) string { return urlpath.Join(s.dir, name) }
 
 // Remove removes the staging with all that is left in it, whether or not the
 // output was published, and any output that has been replaced. No attempt may be running.
@@ -135,12 +140,12 @@ func (s *Staging) Remove(ctx context.Context) error {
 		return fmt.Errorf("it holds the old output, in %s", s.old)
 	case !s.spareOld && s.old == s.aside:
 		// In one step, so that no part of an output stays behind with its marker.
-		err = s.files.Rename(ctx, s.aside, path.Join(s.dir, "replaced"))
+		err = s.files.Rename(ctx, s.aside, urlpath.Join(s.dir, "replaced"))
 	}
 	return errors.Join(err, s.files.RemoveAll(ctx, s.dir))
 }
 
 // staged returns where one of the missing folders lies until it is published.
 func (s *Staging) staged(folder string) string {
-	return path.Join(s.dir, "tree", folder[len(path.Dir(s.dir)):])
+	return urlpath.Join(s.dir, "tree", folder[len(urlpath.Dir(s.dir)):])
 }

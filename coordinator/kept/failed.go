@@ -90,7 +90,7 @@ func (f *Folder) movePiece(piece *input.Piece) error {
 // lastingPath returns where a staged part is kept, and any other path as it is.
 func (f *Folder) lastingPath(path string) (string, error) {
 	part, staged := f.staged[path]
-	if !staged {
+	if !staged || part.task.isShelved() {
 		return path, nil
 	}
 	return f.keptPath(part.task.Files[part.index]), f.copyFiles(part.task)

@@ -1,11 +1,11 @@
 package kept
 
 import (
-	"path/filepath"
 	"slices"
 	"time"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/dfs/chunk"
 	"gomr/streaming"
 	"gomr/streaming/footprint"
@@ -104,7 +104,7 @@ func (f *Folder) partsOf(task Task) []footprint.Part {
 	for _, file := range task.Step.Files {
 		if file.Step != "" && task.runsCommand() {
 			for _, path := range file.Parts {
-				identity, _ := f.identify(path)
+				identity, _ := f.identify(input.Piece{Path: path})
 				stepFiles = append(stepFiles, identity)
 			}
 			file.Parts = nil
@@ -137,13 +137,13 @@ func (f *Folder) partsOf(task Task) []footprint.Part {
 // the user's. It blanks what differs between runs: the piece's copy, and
 // the path and time of a file of gomr's own.
 func (f *Folder) identifyPiece(piece *input.Piece, dir string) (identity footprint.Digest, name string) {
-	identity, own := f.identify(piece.Path)
+	identity, own := f.identify(*piece)
 	if piece.Expanded {
 		// Its bytes were read when the file was expanded, whatever has become of the file since.
 		identity, piece.Copy = f.firstIdentity(piece.Path, identity), ""
 	}
 	if !own {
-		if relative, err := filepath.Rel(dir, piece.Path); err == nil && filepath.IsLocal(relative) {
+		if relative, ok := urlpath.Within(piece.Path, dir); ok {
 			return identity, relative
 		}
 		return identity, piece.Path
@@ -165,8 +165,9 @@ func (f *Folder) firstIdentity(path string, identity footprint.Digest) footprint
 	return f.expanded[path]
 }
 
-// identify returns what stands for a file's bytes, and whether gomr made the file.
-func (f *Folder) identify(path string) (identity footprint.Digest, own bool) {
+// identify returns what stands for the bytes of a piece's file, and whether gomr made the file.
+func (f *Folder) identify(piece input.Piece) (identity footprint.Digest, own bool) {
+	path := piece.Path
 	if _, isChunk := chunk.IDOf(path); isChunk {
 		return footprint.DigestOf(path), true // a chunk never changes, and keeps its id when it is reused
 	}
@@ -179,6 +180,10 @@ func (f *Folder) identify(path string) (identity footprint.Digest, own bool) {
 		return footprint.DigestOf(part.task.Stamp, part.index), true
 	case path == f.path(stdinName):
 		return stdin, true
+	case !urlpath.IsPlain(path):
+		// A cluster's file never changes, and no other has its time. A task that finds
+		// another size or time than the listing gave fails, so there is no need to ask again.
+		return footprint.DigestOf(piece.Size, piece.ModTime), false
 	default:
 		return footprint.DigestOf(footprint.StateOf(path)), false
 	}
@@ -192,7 +197,7 @@ func bearingOn(task Task) streaming.Step {
 		return streaming.Step{Step: conf.Step{Sources: []conf.Source{{Input: in}}, Dir: task.Step.Dir, RecordLimit: task.Step.RecordLimit}}
 	}
 	step := *task.Step
-	step.JobID, step.Timeout = "", 0
+	step.JobID, step.Cluster, step.Timeout = "", "", 0
 	step.Shuffle.BufferSize, step.Shuffle.FanIn = 0, 0
 	step.SkipBadRecords = 0 // Reuse holds the result to it
 	step.Files = nil        // the recipe has those that count
@@ -202,7 +207,7 @@ func bearingOn(task Task) streaming.Step {
 	}
 	step.Combine, step.Reduce = withoutLimits(step.Combine), withoutLimits(step.Reduce)
 	if step.Output.Path != "" {
-		step.Output.Path = "/" // files, not chunks
+		step.Output.Path = urlpath.Root(step.Output.Path) + "/" // files of that file system, not chunks
 	}
 	step.Output.Overwrite, step.Output.MarkSuccess = false, false
 

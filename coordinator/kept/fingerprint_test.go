@@ -231,7 +231,7 @@ func TestSetAsideRecordsAreHeldToTheNewLimit(t *testing.T) {
 	r.Reuse(t.Context(), task, nil)
 	result := r.work(task)
 	result.Counters.Add(streaming.FrameworkGroup, streaming.BadRecordsSkipped, 2)
-	_, err := r.Keep(task, result)
+	_, err := r.Keep(t.Context(), task, result)
 	must(t, err)
 	r.fail()
 	r = p.open(true)
@@ -293,7 +293,7 @@ func TestOnlyTheseFieldsDoNotCount(t *testing.T) {
 	task.Step.Files = nil // the toolkit covers these, and Host and Programs
 	vary("", reflect.ValueOf(&task).Elem())
 	slices.Sort(ignored)
-	want := strings.Fields("Attempts BufferSize CPUs Failures FanIn Files Footprints Host JobID MarkSuccess Memory OutputDir Overwrite Path Patterns SkipBadRecords Speculate Timeout Try")
+	want := strings.Fields("Attempts BufferSize CPUs Cluster Failures FanIn Files Footprints Host JobID MarkSuccess Memory OutputDir Overwrite Path Patterns SkipBadRecords Speculate Timeout Try")
 	if diff := cmp.Diff(want, slices.Compact(ignored)); diff != "" {
 		t.Error(diff)
 	}

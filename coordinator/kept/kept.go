@@ -11,6 +11,12 @@
 //	  failure   the attempt that ended the latest run
 //	  debug/    where that attempt is replayed
 //
+// Output files on a cluster cannot be linked, so they are moved within it, and published from there:
+//
+//	gomr:///.kept/gomr-kept-IDENTITY-N/
+//	  STAMP/    what was a finished task's OutputDir
+//	  used-X/   empty; a new one keeps the cluster from removing the folder as unused
+//
 // The ledger and the failure are the magic, which ends in the layout's version,
 // and then frames: four bytes of length, a CRC-32C of those and the message, and
 // the message in msgpack. Nothing is synced. Whatever is reused is checked first,
@@ -22,6 +28,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -48,7 +55,7 @@ const (
 
 // Folder is what one run of a job keeps. It is safe for concurrent use.
 type Folder struct {
-	files   dfs.FileSystem // the job's
+	shelf   *shelf
 	dir     *scratch.Kept
 	family  scratch.Family // the folders of the same job
 	started time.Time
@@ -79,9 +86,9 @@ type Folder struct {
 // the job's Identity, and otherwise or if there is none a new one. It takes the
 // state of the job's files and programs, so call it before any are shipped. Own are
 // further folders that gomr writes to, whose content is no part of that state.
+// Files is used only if the job has an output on a cluster.
 func Open(files dfs.FileSystem, parent, jobID string, job *conf.Job, resume bool, own ...string) (*Folder, error) {
 	f := &Folder{
-		files:    files,
 		family:   scratch.FamilyOf(job.Identity),
 		started:  time.Now(),
 		finished: map[taskKey]*finishedTask{},
@@ -101,6 +108,7 @@ func Open(files dfs.FileSystem, parent, jobID string, job *conf.Job, resume bool
 	if err != nil {
 		return nil, err
 	}
+	f.shelf = openShelf(files, f.Name(), job)
 	if err := f.begin(jobID); err != nil {
 		return nil, errors.Join(err, f.release())
 	}
@@ -189,7 +197,9 @@ func (f *Folder) holdings(task *finishedTask) []string {
 		paths = append(paths, filepath.Join(f.ChunkDir(), string(id)))
 	}
 	for _, file := range task.Files {
-		paths = append(paths, f.keptPath(file))
+		if file.Holding != shelved {
+			paths = append(paths, f.keptPath(file))
+		}
 	}
 	return paths
 }
@@ -218,15 +228,32 @@ func (f *Folder) Close(succeeded bool) error {
 	if !succeeded {
 		return errors.Join(f.copyUncopied(), f.release())
 	}
+	gone := []string{f.dir.Path}
 	err := errors.Join(f.ledger.close(), f.dir.Remove())
 	if len(f.finished) > 0 {
-		f.family.RemoveOlder(filepath.Dir(f.dir.Path), f.started)
+		gone = append(gone, f.removeOlder()...)
 	}
+	f.shelf.close(gone...)
 	return err
 }
 
+// removeOlder removes the folders that earlier runs of the job left, and returns their paths.
+func (f *Folder) removeOlder() []string {
+	parent := filepath.Dir(f.dir.Path)
+	older := f.family.List(parent)
+	if len(older) == 0 {
+		return nil
+	}
+	f.family.RemoveOlder(parent, f.started)
+	left := f.family.List(parent)
+	return slices.DeleteFunc(older, func(path string) bool { return slices.Contains(left, path) })
+}
+
 // Discard is Close for a job that has failed but keeps nothing.
-func (f *Folder) Discard() error { return errors.Join(f.ledger.close(), f.dir.Remove()) }
+func (f *Folder) Discard() error {
+	defer f.shelf.close(f.dir.Path)
+	return errors.Join(f.ledger.close(), f.dir.Remove())
+}
 
 // release leaves the folder for a later run. One that holds nothing goes, lest
 // it hide an earlier one that does.
@@ -235,5 +262,10 @@ func (f *Folder) release() error {
 	if f.ledger != nil {
 		err = f.ledger.close()
 	}
-	return errors.Join(err, f.dir.Close(!f.resumed && !f.replayable && len(f.finished) == 0))
+	if !f.resumed && !f.replayable && len(f.finished) == 0 {
+		defer f.shelf.close(f.dir.Path)
+		return errors.Join(err, f.dir.Remove())
+	}
+	f.shelf.close()
+	return errors.Join(err, f.dir.Close(false))
 }

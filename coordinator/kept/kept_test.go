@@ -175,7 +175,7 @@ func TestTasksMayBeKeptAndReusedAtOnce(t *testing.T) {
 				if (done != nil) != wantReused {
 					t.Errorf("task %d: %v, %q", i, done, whyNot)
 				} else if done == nil {
-					if _, err := r.Keep(task, r.work(task)); err != nil {
+					if _, err := r.Keep(t.Context(), task, r.work(task)); err != nil {
 						t.Error(err)
 					}
 				}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gomr/conf/urlpath"
 	"gomr/dfs/chunk"
 	"gomr/streaming"
 )
@@ -27,6 +28,8 @@ const (
 	// checksummed is a copy, of which a crash may have lost any part.
 	checksummed
 	emptyFolder
+	// shelved is a file or an empty folder on the cluster's shelf, where its Name is its task's Stamp.
+	shelved
 )
 
 // keptFile is one of a finished task's output files.
@@ -49,12 +52,17 @@ type stagedPart struct {
 }
 
 func (f *Folder) keptPath(file keptFile) string {
+	if file.Holding == shelved {
+		return urlpath.Join(f.shelf.dir, file.Name, file.Place)
+	}
 	return filepath.Join(f.dir.Path, filesName, file.Name)
 }
 
 func (t *finishedTask) lacksFiles() bool {
 	return slices.ContainsFunc(t.Files, func(file keptFile) bool { return file.Holding == onlyStaged })
 }
+
+func (t *finishedTask) isShelved() bool { return len(t.Files) > 0 && t.Files[0].Holding == shelved }
 
 // stagedFiles returns a result's Parts and then its Files, less the chunks.
 func stagedFiles(result *streaming.Result) []*streaming.OutputFile {
@@ -75,20 +83,52 @@ func (f *Folder) noteStaged(task *finishedTask, result *streaming.Result) {
 	}
 }
 
+// hold has a result's files outlast the staging, and returns the result as it is then, even with an error.
+func (f *Folder) hold(ctx context.Context, result *streaming.Result, outputDir, stamp string) (*streaming.Result, []keptFile, error) {
+	switch {
+	case len(stagedFiles(result)) == 0:
+		return result, nil, nil
+	case urlpath.IsPlain(outputDir):
+		files, err := f.link(result, outputDir, stamp)
+		return result, files, err
+	}
+	moved := *result
+	moved.Parts, moved.Files = slices.Clone(result.Parts), slices.Clone(result.Files)
+	var files []keptFile
+	for _, output := range stagedFiles(&moved) {
+		place, err := placeOf(output, outputDir)
+		if err != nil {
+			return result, nil, err
+		}
+		file := keptFile{Name: stamp, Place: place, Holding: shelved}
+		files, output.Path = append(files, file), f.keptPath(file)
+	}
+	if err := f.shelf.put(ctx, outputDir, stamp); err != nil {
+		return result, nil, err
+	}
+	return &moved, files, nil
+}
+
+// placeOf returns a file's path under its attempt's folder.
+func placeOf(output *streaming.OutputFile, outputDir string) (string, error) {
+	place, ok := urlpath.Within(output.Path, outputDir)
+	if !ok || !filepath.IsLocal(place) {
+		return "", fmt.Errorf("%s is outside its attempt's folder %s", output.Path, outputDir)
+	}
+	return place, nil
+}
+
 // link gives a result's files a second name in the folder, where it can.
 func (f *Folder) link(result *streaming.Result, outputDir, stamp string) ([]keptFile, error) {
 	staged := stagedFiles(result)
-	if len(staged) == 0 {
-		return nil, nil
-	}
 	if err := os.MkdirAll(f.path(filesName), 0o700); err != nil {
 		return nil, err
 	}
 	files := make([]keptFile, len(staged))
 	for i, output := range staged {
-		place, err := filepath.Rel(outputDir, output.Path)
-		if err != nil || !filepath.IsLocal(place) {
-			return nil, fmt.Errorf("%s is outside its attempt's folder %s", output.Path, outputDir)
+		place, err := placeOf(output, outputDir)
+		if err != nil {
+			return nil, err
 		}
 		info, err := os.Lstat(output.Path)
 		if err != nil {
@@ -159,13 +199,24 @@ func copyFile(from, to string, durable bool) (uint32, error) {
 var errDamaged = errors.New("a kept file is not as it was")
 
 // restore puts a task's files under outputDir, as durable as an attempt would
-// have, and points result at them. After an error none of them is there.
+// have, and points result at them. After an error none of them is there. Files on
+// the shelf stay where they are.
 func (f *Folder) restore(ctx context.Context, task *finishedTask, result *streaming.Result, outputDir string) error {
 	staged := stagedFiles(result)
 	if len(staged) != len(task.Files) || len(staged) > 0 && outputDir == "" {
 		return errDamaged
 	}
+	if len(staged) > 0 && task.isShelved() == urlpath.IsPlain(outputDir) {
+		return errDamaged // they could not be published from where they are
+	}
 	for i, file := range task.Files {
+		if file.Holding == shelved {
+			staged[i].Path = f.keptPath(file)
+			if err := f.shelf.check(ctx, staged[i].Path); err != nil {
+				return err
+			}
+			continue
+		}
 		staged[i].Path = filepath.Join(outputDir, file.Place)
 		if err := errors.Join(f.restoreFile(file, staged[i].Path), ctx.Err()); err != nil {
 			for _, restored := range staged[:i+1] {

@@ -185,7 +185,7 @@ func (r *run) do(name string, task Task) *Done {
 			task.Programs, _ = r.cluster.Programs(task.Host, task.Step.Name)
 		}
 		var err error
-		done, err = r.Keep(task, r.work(task))
+		done, err = r.Keep(r.Context(), task, r.work(task))
 		must(r.T, err)
 	}
 	r.done[name] = done

@@ -57,16 +57,16 @@ type Hosts interface {
 }
 
 // Reuse returns what an earlier run made of the same task, with its chunks
-// verified and its files back under the attempt's OutputDir. Otherwise it says
-// why not, in the same words for the same reason. Hosts is nil if the job runs
+// verified and its files back under the attempt's OutputDir, or still where a cluster keeps them.
+// Otherwise it says why not, in the same words for the same reason. Hosts is nil if the job runs
 // on this machine. The task's own Host and Programs do not matter.
 //
 // Call it for every task before its first attempt: it takes the fingerprint.
 func (f *Folder) Reuse(ctx context.Context, task Task, hosts Hosts) (done *Done, whyNot string) {
 	if task.Attempt.Phase == streaming.Expand {
-		path := task.Attempt.Splits[0].Pieces[0].Path
-		identity, _ := f.identify(path)
-		f.firstIdentity(path, identity)
+		piece := task.Attempt.Splits[0].Pieces[0]
+		identity, _ := f.identify(piece)
+		f.firstIdentity(piece.Path, identity)
 	}
 	parts := f.partsOf(task)
 	f.mutex.Lock()
@@ -137,8 +137,9 @@ func (f *Folder) verify(ctx context.Context, ids []chunk.ID, hosts Hosts) bool {
 }
 
 // Keep notes a task's winning attempt. It returns a Done even with an error,
-// which means only that a later run will do the task again.
-func (f *Folder) Keep(task Task, result *streaming.Result) (*Done, error) {
+// which means only that a later run will do the task again. Files on a cluster are
+// moved, in one call, so use only the Done's Result from then on.
+func (f *Folder) Keep(ctx context.Context, task Task, result *streaming.Result) (*Done, error) {
 	f.mutex.Lock()
 	before, begun := f.begun[task.key()]
 	f.mutex.Unlock()
@@ -156,7 +157,7 @@ func (f *Folder) Keep(task Task, result *streaming.Result) (*Done, error) {
 	if next.Result, err = msgpack.Marshal(result); err != nil {
 		return done, err
 	}
-	if next.Files, err = f.link(result, task.Attempt.OutputDir, done.Stamp); err != nil {
+	if done.Result, next.Files, err = f.hold(ctx, result, task.Attempt.OutputDir, done.Stamp); err != nil {
 		return done, err
 	}
 
@@ -166,7 +167,7 @@ func (f *Folder) Keep(task Task, result *streaming.Result) (*Done, error) {
 	if _, known := f.recipes[next.Recipe]; !known {
 		e.Recipe = &tools.recipe
 	}
-	f.noteStaged(next, result)
+	f.noteStaged(next, done.Result)
 	if err := f.ledger.add(e); err != nil {
 		return done, err
 	}
@@ -177,6 +178,9 @@ func (f *Folder) Keep(task Task, result *streaming.Result) (*Done, error) {
 		f.uncopied = append(f.uncopied, next)
 	}
 	if last != nil {
+		if last.isShelved() {
+			f.shelf.drop(last.Stamp)
+		}
 		for _, path := range f.holdings(last) {
 			if removeErr := os.Remove(path); !errors.Is(removeErr, os.ErrNotExist) {
 				err = errors.Join(err, removeErr)

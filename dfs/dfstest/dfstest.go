@@ -8,12 +8,13 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
-	"path"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
+	"gomr/conf/urlpath"
 	"gomr/dfs"
 )
 
@@ -35,6 +36,12 @@ func Run(t *testing.T, setUp func(t *testing.T) (files dfs.FileSystem, dir strin
 		{"RenameRace", fixture.renameRace},
 		{"Exchange", fixture.exchange},
 		{"RemoveAll", fixture.removeAll},
+		{"OneWriter", fixture.oneWriter},
+		{"BeneathAFile", fixture.beneathAFile},
+		{"RenameKeepsTheFile", fixture.renameKeepsTheFile},
+		{"RenameMakesNoFolder", fixture.renameMakesNoFolder},
+		{"ManyAtOnce", fixture.manyAtOnce},
+		{"Hosts", fixture.hosts},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			files, dir := setUp(t)
@@ -49,7 +56,7 @@ type fixture struct {
 	dir   string
 }
 
-func (f fixture) path(name string) string { return path.Join(f.dir, name) }
+func (f fixture) path(name string) string { return urlpath.Join(f.dir, name) }
 
 func (f fixture) must(err error) {
 	f.Helper()
@@ -115,7 +122,7 @@ func (f fixture) roundTrip() {
 		f.wantContent(name, content)
 		byName, err := f.files.Stat(f.Context(), f.path(name))
 		f.must(err)
-		if byName.Name != path.Base(name) || byName.Size != int64(len(content)) || !byName.Mode.IsRegular() || byName.ModTime.IsZero() {
+		if byName.Name != urlpath.Base(name) || byName.Size != int64(len(content)) || !byName.Mode.IsRegular() || byName.ModTime.IsZero() {
 			f.Errorf("Stat(%s) = %+v", name, byName)
 		}
 		opened, err := f.open(name).Stat()
@@ -141,7 +148,7 @@ func (f fixture) readAt() {
 			want := content[min(offset, len(content)):min(offset+len(got), len(content))]
 			n, err := file.ReadAt(got, int64(offset))
 			// A read that just reaches the end may report it or not.
-			errOK := err == nil && n == len(got) || errors.Is(err, io.EOF) && offset+len(got) >= len(content)
+			errOK := err == nil && n == len(got) || err == io.EOF && offset+len(got) >= len(content) //nolint:errorlint // readers compare it so
 			if !bytes.Equal(got[:n], []byte(want)) || !errOK {
 				f.Errorf("ReadAt(%d) = %q, %v; want %q", offset, got[:n], err, want)
 			}
@@ -288,4 +295,117 @@ func (f fixture) exchange() {
 	f.wantContent("a/part", "second")
 	f.wantContent("b/part", "first")
 	f.wantError("Exchange", f.files.Exchange(f.Context(), f.path("a"), f.path("c")), fs.ErrNotExist, "c")
+}
+
+// oneWriter has two writers race for a name. The loser may hear of it at either end.
+func (f fixture) oneWriter() {
+	first := f.start("file", "first")
+	second, err := f.files.Create(f.Context(), f.path("file"))
+	f.must(first.Commit())
+	if err == nil {
+		err = second.Commit()
+		second.Discard()
+	}
+	f.wantError("the second writer", err, fs.ErrExist, "file")
+	f.wantContent("file", "first")
+}
+
+func (f fixture) beneathAFile() {
+	f.write("file", "kept")
+	_, err := f.files.Stat(f.Context(), f.path("file/beneath"))
+	if !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, fs.ErrNotExist) {
+		f.Errorf("Stat beneath a file: %v", err)
+	}
+	if w, err := f.files.Create(f.Context(), f.path("file/beneath")); err == nil && w.Commit() == nil {
+		f.Error("a file was made beneath a file")
+	}
+	f.wantContent("file", "kept")
+}
+
+// renameKeepsTheFile is what lets a task's part be read after it has been moved.
+func (f fixture) renameKeepsTheFile() {
+	f.write("old/file", "content")
+	before, err := f.files.Stat(f.Context(), f.path("old/file"))
+	f.must(err)
+	f.must(f.files.MkdirAll(f.Context(), f.path("last")))
+	f.must(f.files.Rename(f.Context(), f.path("old"), f.path("new")))
+	f.must(f.files.Rename(f.Context(), f.path("new/file"), f.path("last/file")))
+	after, err := f.files.Stat(f.Context(), f.path("last/file"))
+	if err != nil || !sameInfo(before, after) {
+		f.Errorf("the file was %+v, and is %+v: %v", before, after, err)
+	}
+}
+
+func (f fixture) renameMakesNoFolder() {
+	f.write("folder/file", "kept")
+	f.wantError("Rename", f.files.Rename(f.Context(), f.path("folder"), f.path("absent/to")), fs.ErrNotExist, "absent")
+	f.wantAbsent("absent")
+	if f.files.Rename(f.Context(), f.path("folder"), f.path("folder/inside")) == nil {
+		f.Error("a folder was moved into itself")
+	}
+	f.wantContent("folder/file", "kept")
+}
+
+// manyAtOnce is a job's parts being gathered.
+func (f fixture) manyAtOnce() {
+	results := make([]error, 16)
+	for i := range results {
+		f.write(fmt.Sprint("part", i), fmt.Sprint(i))
+	}
+	var movers sync.WaitGroup
+	for i := range results {
+		movers.Go(func() {
+			results[i] = errors.Join(
+				f.files.MkdirAll(f.Context(), f.path("out/sub")),
+				f.files.Rename(f.Context(), f.path(fmt.Sprint("part", i)), f.path(fmt.Sprint("out/sub/", i))))
+		})
+	}
+	movers.Wait()
+	for i, err := range results {
+		f.must(err)
+		f.wantContent(fmt.Sprint("out/sub/", i), fmt.Sprint(i))
+	}
+}
+
+func (f fixture) hosts() {
+	const size = 3<<20 + 5
+	f.write("file", strings.Repeat("x", size))
+	f.write("empty", "")
+	whole, err := f.files.Hosts(f.Context(), f.path("file"), 0, size)
+	f.must(err)
+	for _, r := range []struct{ offset, length int64 }{{0, size}, {0, 1}, {1 << 20, 1 << 20}, {1<<20 - 1, 2}, {size - 1, 1 << 40}} {
+		spans, err := f.files.Hosts(f.Context(), f.path("file"), r.offset, r.length)
+		f.must(err)
+		overlapping := slices.DeleteFunc(slices.Clone(whole), func(s dfs.Span) bool {
+			return s.Offset >= r.offset+r.length || s.Offset+s.Length <= r.offset
+		})
+		if !slices.EqualFunc(spans, overlapping, sameSpan) {
+			f.Errorf("Hosts(%d, %d) = %v; want %v", r.offset, r.length, spans, overlapping)
+		}
+	}
+	for name, offset := range map[string]int64{"empty": 0, "file": size} {
+		if spans, err := f.files.Hosts(f.Context(), f.path(name), offset, 1); len(spans) > 0 || err != nil {
+			f.Errorf("Hosts past the end of %s = %v, %v", name, spans, err)
+		}
+	}
+	if whole == nil {
+		return
+	}
+	var next int64
+	for _, span := range whole {
+		if span.Offset != next || span.Length <= 0 || len(span.Hosts) == 0 {
+			f.Errorf("at byte %d is the span %+v", next, span)
+		}
+		next += span.Length
+	}
+	if next != size {
+		f.Errorf("the spans cover %d bytes of %d", next, size)
+	}
+	_, err = f.files.Hosts(f.Context(), f.path("absent"), 0, 1)
+	f.wantError("Hosts", err, fs.ErrNotExist, "absent")
+}
+
+func sameSpan(a, b dfs.Span) bool {
+	sorted := func(hosts []string) []string { return slices.Sorted(slices.Values(hosts)) }
+	return a.Offset == b.Offset && a.Length == b.Length && slices.Equal(sorted(a.Hosts), sorted(b.Hosts))
 }

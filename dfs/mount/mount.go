@@ -49,7 +49,7 @@ func (t *table) of(ctx context.Context, op, path string) (dfs.FileSystem, error)
 		}
 		return cluster, nil
 	default:
-		return nil, &Error{Op: op, Path: path, Err: fmt.Errorf("gomr cannot reach %s", root), Unmounted: true}
+		return nil, &Error{Op: op, Path: path, Err: fmt.Errorf("%w: gomr cannot reach %s", errors.ErrUnsupported, root), Unmounted: true}
 	}
 }
 

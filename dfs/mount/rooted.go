@@ -6,7 +6,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
+	"syscall"
 
 	"gomr/conf/urlpath"
 	"gomr/dfs"
@@ -36,6 +38,16 @@ func (e *Error) Unwrap() error {
 		return &fs.PathError{Op: e.Op, Path: e.Path, Err: unmounted{e.Err}}
 	}
 	return &fs.PathError{Op: e.Op, Path: e.Path, Err: e.Err}
+}
+
+// MayPass reports whether the same call might succeed later, as when a host is away. It is
+// false for what the file system has said of the path, or of its own space.
+func (e *Error) MayPass() bool {
+	lasting := []error{
+		fs.ErrNotExist, fs.ErrExist, errors.ErrUnsupported, ErrNoCluster,
+		syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG, syscall.EINVAL, syscall.ENOSPC,
+	}
+	return !slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(e, kind) })
 }
 
 // unmounted shows an error, and matches what it does but for the states of a path.

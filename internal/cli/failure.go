@@ -11,6 +11,7 @@ import (
 	"gomr/coordinator"
 	"gomr/coordinator/commit"
 	"gomr/coordinator/schedule"
+	"gomr/dfs/mount"
 	"gomr/streaming"
 	"gomr/streaming/input"
 )
@@ -31,6 +32,9 @@ func exitStatus(err error, badPath int) int {
 }
 
 func isBadPath(err error) bool {
+	if elsewhere, ok := errors.AsType[*mount.Error](err); ok && elsewhere.MayPass() {
+		return false // the cluster is at fault
+	}
 	_, badOutput := errors.AsType[*commit.PathError](err)
 	return badOutput || errors.Is(err, input.ErrBadPath)
 }
@@ -99,6 +103,9 @@ func describeFailure(job *conf.Job, err error, remote bool) string {
 	case errors.As(err, &records):
 		p.line(escape(records.Error()))
 		p.row("hint", "Raise skip_bad_records, or take it out and have `gomr debug` show such a record.")
+	case errors.As(err, &noHosts) && job.Steps[0].Cluster != "":
+		p.line("gomr: " + escape(noHosts.Error()))
+		p.row("hint", "`gomr cluster status` shows the cluster's hosts. To run the job on this machine, give --cluster none.")
 	case errors.As(err, &noHosts):
 		p.line("gomr: " + escape(noHosts.Error()) + "; each one's reason is above")
 		p.row("hint", "Mend those, name others with --hosts, or run the job on this machine with --hosts none.")
@@ -160,7 +167,11 @@ func explainTries(p *page, step *conf.Step, failure *coordinator.TaskError, remo
 		setting := inDialect(step, "`attempts`", "mapreduce."+phase.String()+".maxattempts")
 		p.row("tries", fmt.Sprintf("%d, all that %s allows", failure.Tries, setting))
 	case failure.Reason == schedule.NoFitHost && remote:
-		p.row("hosts", "the fault is the host's, and no other is left that has none; mend it, or name others with --hosts")
+		others := "name others with --hosts"
+		if step != nil && step.Cluster != "" {
+			others = "add others with `gomr cluster add`"
+		}
+		p.row("hosts", "the fault is the host's, and no other is left that has none; mend it, or "+others)
 	case failure.Reason == schedule.LostTooOften && remote:
 		setting := inDialect(step, "`memory`", "mapreduce."+phase.String()+".memory.mb")
 		p.row("hint", "The task may be what brings its hosts down: declare its need with "+setting+", or lower --slots. If not, look for a failing disk or network.")

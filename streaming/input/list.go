@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/dfs"
 )
 
@@ -43,7 +44,7 @@ type entry struct {
 }
 
 func (e entry) child(info dfs.Info) entry {
-	return entry{path.Join(e.typed, info.Name), path.Join(e.path, info.Name), info}
+	return entry{urlpath.Join(e.typed, info.Name), urlpath.Join(e.path, info.Name), info}
 }
 
 // lister finds the files that a job's patterns name.
@@ -51,32 +52,55 @@ type lister struct {
 	files      dfs.FileSystem
 	dir        string
 	subfolders conf.Subfolders
+	// seesAll has names that start with _ or a dot match as any others do.
+	seesAll bool
 
 	folders map[string][]dfs.Info // what has been listed
 	found   []File
 	hidden  []string
 }
 
+// Match is a file or folder that a pattern matches.
+type Match struct {
+	Path string
+	dfs.Info
+}
+
+// Glob returns what an absolute pattern matches on any file system, in order of path. The
+// syntax is that of a job's input, but no name is hidden. It is no error if nothing matches.
+func Glob(ctx context.Context, files dfs.FileSystem, pattern string) ([]Match, error) {
+	l := lister{files: files, dir: "/", seesAll: true, folders: map[string][]dfs.Info{}}
+	root, rest := urlpath.Parse(pattern)
+	alternatives, err := expandBraces(rest)
+	if err != nil {
+		return nil, badPathError{pattern + " is not a usable glob: " + err.Error()}
+	}
+	entries, err := l.matchAll(ctx, root, alternatives)
+	if about, ok := errors.AsType[*inputError](err); ok {
+		return nil, about.err
+	}
+	var matches []Match
+	for _, e := range entries {
+		matches = append(matches, Match{e.path, e.Info})
+	}
+	return matches, err
+}
+
 func (l *lister) addPattern(ctx context.Context, pattern string) error {
-	alternatives, err := expandBraces(pattern)
+	root, rest := urlpath.Parse(pattern)
+	alternatives, err := expandBraces(rest)
 	if err != nil {
 		return badPath(pattern, "is not a usable glob: "+err.Error())
 	}
 	hiddenBefore := len(l.hidden)
-	var matches []entry
-	for _, alternative := range alternatives {
-		more, err := l.match(ctx, alternative)
-		if err != nil {
-			return err
-		}
-		matches = append(matches, more...)
+	matches, err := l.matchAll(ctx, root, alternatives)
+	if err != nil {
+		return err
 	}
 	if len(matches) == 0 {
 		return l.explainNoMatch(ctx, pattern, len(l.hidden) > hiddenBefore)
 	}
-	// One pattern names a path once, however many of its alternatives match.
-	slices.SortStableFunc(matches, func(a, b entry) int { return strings.Compare(a.path, b.path) })
-	for _, match := range slices.CompactFunc(matches, func(a, b entry) bool { return a.path == b.path }) {
+	for _, match := range matches {
 		if err := l.add(ctx, match); err != nil {
 			return err
 		}
@@ -84,12 +108,29 @@ func (l *lister) addPattern(ctx context.Context, pattern string) error {
 	return nil
 }
 
-func (l *lister) root(pattern string) entry {
+// matchAll returns what the alternatives of one pattern match beneath its root, in order and once each.
+func (l *lister) matchAll(ctx context.Context, root string, alternatives []string) ([]entry, error) {
+	var matches []entry
+	for _, alternative := range alternatives {
+		more, err := l.match(ctx, root, alternative)
+		if err != nil {
+			return nil, err
+		}
+		matches = append(matches, more...)
+	}
+	slices.SortStableFunc(matches, func(a, b entry) int { return strings.Compare(a.path, b.path) })
+	return slices.CompactFunc(matches, func(a, b entry) bool { return a.path == b.path }), nil
+}
+
+// start returns the folder at which a pattern beneath a root starts.
+func (l *lister) start(root, pattern string) entry {
 	if path.IsAbs(pattern) {
-		return entry{typed: "/", path: "/"}
+		return entry{typed: root + "/", path: root + "/"}
 	}
 	return entry{typed: ".", path: l.dir}
 }
+
+func (l *lister) hides(name string) bool { return !l.seesAll && isHidden(name) }
 
 func (l *lister) explainNoMatch(ctx context.Context, pattern string, metHidden bool) error {
 	if metHidden {
@@ -98,18 +139,19 @@ func (l *lister) explainNoMatch(ctx context.Context, pattern string, metHidden b
 	if !strings.ContainsAny(pattern, `*?[{\`) {
 		return badPath(pattern, "does not exist")
 	}
-	if _, err := l.files.Stat(ctx, path.Join(l.root(pattern).path, pattern)); err == nil {
+	root, rest := urlpath.Parse(pattern)
+	if _, err := l.files.Stat(ctx, urlpath.Join(l.start(root, rest).path, rest)); err == nil {
 		return badPath(pattern, `is read as a glob, and matches nothing; to name that very path, put \ before each of * ? [ { \`)
 	}
 	return badPath(pattern, "matches nothing")
 }
 
 // match returns what a pattern without braces matches.
-func (l *lister) match(ctx context.Context, pattern string) ([]entry, error) {
+func (l *lister) match(ctx context.Context, root, pattern string) ([]entry, error) {
 	if pattern == "" {
 		return nil, nil
 	}
-	matches := []entry{l.root(pattern)}
+	matches := []entry{l.start(root, pattern)}
 	elements := strings.Split(path.Clean(pattern), "/")
 	for i, element := range elements {
 		last := i == len(elements)-1
@@ -148,7 +190,7 @@ func (l *lister) matchElement(ctx context.Context, parent entry, element string,
 		if ok, _ := path.Match(element, info.Name); !ok || !last && !info.Mode.IsDir() {
 			continue
 		}
-		if child := parent.child(info); isHidden(info.Name) && (last || !isHidden(element)) {
+		if child := parent.child(info); l.hides(info.Name) && (last || !isHidden(element)) {
 			l.hidden = append(l.hidden, child.typed)
 		} else {
 			matches = append(matches, child)
@@ -163,7 +205,9 @@ func (l *lister) lookUp(ctx context.Context, parent, named entry) ([]entry, erro
 		return nil, err
 	}
 	info, err := l.files.Stat(ctx, named.path)
-	if isMissing(err) {
+	if isMissing(err) && !urlpath.IsPlain(named.path) {
+		return nil, nil
+	} else if isMissing(err) {
 		// Only a listing tells a broken link from a missing name.
 		siblings, _ := l.list(ctx, parent)
 		i, listed := slices.BinarySearchFunc(siblings, named.Name, func(info dfs.Info, name string) int {
@@ -176,7 +220,7 @@ func (l *lister) lookUp(ctx context.Context, parent, named entry) ([]entry, erro
 	} else if err != nil {
 		return nil, fileError(named.typed, err)
 	}
-	if isHidden(named.Name) {
+	if l.hides(named.Name) {
 		l.hidden = append(l.hidden, named.typed)
 		return nil, nil
 	}

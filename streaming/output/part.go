@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/dfs"
 	"gomr/streaming/codec"
 	"gomr/streaming/frame"
@@ -72,7 +72,7 @@ func Create(ctx context.Context, files dfs.FileSystem, dir string, out conf.Outp
 func newPart(ctx context.Context, files dfs.FileSystem, dir string, out conf.Output, name string) *Part {
 	return &Part{
 		out: out, name: name, notesCuts: out.Format == conf.MsgpackOutput && out.Codec == conf.Uncompressed,
-		create: func() (dfs.Writer, error) { return files.Create(ctx, path.Join(dir, name)) },
+		create: func() (dfs.Writer, error) { return files.Create(ctx, urlpath.Join(dir, name)) },
 	}
 }
 

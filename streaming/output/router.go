@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/dfs"
 	"gomr/streaming/frame"
 	"gomr/streaming/keys"
@@ -50,7 +50,7 @@ func newRouter(ctx context.Context, files dfs.FileSystem, dir string, out conf.O
 	r := &router{
 		ctx: ctx, files: files, dir: dir, out: out, name: name, splitter: keys.NewSplitter(out.Separator, out.Quoted),
 		indexes: map[string]int{}, direct: openPlainFiles,
-		backlog: backlog{ctx: ctx, files: files, path: path.Join(dir, "_backlog-"+name), budget: backlogMemory},
+		backlog: backlog{ctx: ctx, files: files, path: urlpath.Join(dir, "_backlog-"+name), budget: backlogMemory},
 	}
 	if out.Codec != conf.Uncompressed {
 		r.direct = openCompressedFiles
@@ -126,7 +126,7 @@ func (r *router) commit() ([]File, error) {
 	files := slices.Concat(done...)
 	if err != nil {
 		for _, file := range files {
-			_ = r.files.RemoveAll(context.WithoutCancel(r.ctx), path.Join(r.dir, file.Name))
+			_ = r.files.RemoveAll(context.WithoutCancel(r.ctx), urlpath.Join(r.dir, file.Name))
 		}
 		return nil, err
 	}
