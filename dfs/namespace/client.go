@@ -140,7 +140,7 @@ func (c *Client) Remove(ctx context.Context, path string) error {
 	return err
 }
 
-// Trash moves a file or folder to such as /.trash/2026-01-31T09.30.00Z/old/path,
+// Trash moves a file or folder to such as /.trash/2026-01-31T09.30.00.123456Z/old/path,
 // from where a rename restores it. What is in the trash already is refused, with EINVAL.
 func (c *Client) Trash(ctx context.Context, path string) (Trashed, error) {
 	trashed, _, err := mutate[Trashed](ctx, c, "remove", path, callTrash, path)
@@ -164,6 +164,11 @@ func (c *Client) Locate(ctx context.Context, path string, offset, length int64) 
 // Places returns where a chunk can be read now, whatever has become of its file's name.
 func (c *Client) Places(ctx context.Context, id chunk.ID) ([]replica.Place, error) {
 	return ask[[]replica.Place](ctx, c, "", "", callPlaces, id)
+}
+
+// Away names the hosts that have a copy of a chunk, but cannot be reached.
+func (c *Client) Away(ctx context.Context, id chunk.ID) (hosts []string, err error) {
+	return ask[[]string](ctx, c, "", "", callAway, id)
 }
 
 // Suspect tells that a replica could not be read, so that it is checked and replaced.

@@ -18,6 +18,8 @@ var (
 	ErrTooFewHosts = errors.New("too few hosts can take a copy")
 	ErrOutOfDate   = errors.New("the coordinator's list of files is older than the hosts' stores; " +
 		"nothing has been deleted; run `gomr cluster recover`")
+	// ErrHostsAway is an [ErrTooFewHosts] that would pass if hosts that are down came back.
+	ErrHostsAway error = &reason{ErrTooFewHosts, "too few hosts are up"}
 	// ErrUnreachable is that of a call that had no answer, and so may have taken effect.
 	ErrUnreachable = errors.New("the cluster's coordinator cannot be reached")
 )
@@ -27,7 +29,7 @@ func kinds() map[string]error {
 	return map[string]error{
 		"ENOENT": syscall.ENOENT, "EEXIST": syscall.EEXIST, "ENOTDIR": syscall.ENOTDIR, "EISDIR": syscall.EISDIR,
 		"ENAMETOOLONG": syscall.ENAMETOOLONG, "ENOSPC": syscall.ENOSPC, "EINVAL": syscall.EINVAL,
-		"fenced": ErrFenced, "locked": ErrLocked, "hosts": ErrTooFewHosts, "outdated": ErrOutOfDate,
+		"fenced": ErrFenced, "locked": ErrLocked, "hosts": ErrTooFewHosts, "away": ErrHostsAway, "outdated": ErrOutOfDate,
 	}
 }
 
@@ -56,8 +58,10 @@ func encodeError(err error) *rpc.RemoteError {
 	if file, ok := errors.AsType[*fs.PathError](err); ok && file.Op == "" {
 		remote.Message, remote.Detail = file.Err.Error(), []string{file.Path}
 	}
+	var narrowest error
 	for code, kind := range kinds() {
-		if errors.Is(err, kind) {
+		if errors.Is(err, kind) && !errors.Is(narrowest, kind) {
+			narrowest = kind
 			remote.Code = code
 		}
 	}

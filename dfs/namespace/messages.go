@@ -14,6 +14,7 @@ type Entry struct {
 	Name string
 	Dir  bool
 	// ModTime is when a file was committed, or a folder last gained or lost a name.
+	// No two files have the same, and a rename keeps it.
 	ModTime time.Time
 	// Size and Replication are 0 for a folder.
 	Size        int64
@@ -122,6 +123,7 @@ const (
 	callList    = "namespace/list"
 	callLocate  = "namespace/locate"
 	callPlaces  = "namespace/places"
+	callAway    = "namespace/away"
 	callSuspect = "namespace/suspect"
 	callUsage   = "namespace/usage"
 	callSpace   = "namespace/space"

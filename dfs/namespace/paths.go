@@ -18,7 +18,7 @@ const (
 const (
 	// TrashDir holds what [Client.Trash] has moved, as TrashDir/TIME/OLD/PATH.
 	TrashDir = "/.trash"
-	// KeptDir holds jobs' finished parts. Each entry goes three days after the last change in it.
+	// KeptDir holds jobs' finished parts. Each folder in it goes three days after the last change in it.
 	KeptDir = "/.kept"
 	// StagingPrefix starts the name of a folder that is never made as a missing
 	// parent, so that a late writer cannot bring a removed staging back.

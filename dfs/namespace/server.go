@@ -1,17 +1,30 @@
-// Package namespace keeps a cluster's names, leases and locks.
 package namespace
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"gomr/dfs/chunk"
+	"gomr/dfs/namespace/snapshot"
+	"gomr/dfs/namespace/table"
 	"gomr/dfs/repair"
 	"gomr/dfs/replica"
-	"gomr/internal/rpc"
 )
 
-const outcomeLife = time.Hour
+const (
+	fileName     = "namespace.db"
+	maxChunkSize = 1 << 40
+	// closingTime bounds the last snapshot.
+	closingTime = 30 * time.Second
+)
 
 // Config is a namespace's settings. Zero means the default.
 type Config struct {
@@ -28,7 +41,32 @@ type Config struct {
 	Lease time.Duration
 	// Log is told of each failure in the background, in a sentence.
 	Log func(format string, args ...any)
+
+	// Tests set the clock, the tick, and the warden's Linger.
+	now          func() time.Time
+	pace, linger time.Duration
 }
+
+// complete checks the settings, and fills in the defaults.
+func (c Config) complete() (Config, error) {
+	c.Replication = cmp.Or(c.Replication, 3)
+	c.ChunkSize = cmp.Or(c.ChunkSize, 64<<20)
+	c.TrashExpiry = cmp.Or(c.TrashExpiry, 24*time.Hour)
+	c.Grace = cmp.Or(c.Grace, 10*time.Minute)
+	c.Lease = cmp.Or(c.Lease, 15*time.Second)
+	switch {
+	case c.ChunkSize < 0 || c.ChunkSize > maxChunkSize:
+		return c, fmt.Errorf("the chunk size is %d bytes, and must be from 1 to %d", c.ChunkSize, int64(maxChunkSize))
+	case c.TrashExpiry < 0 || c.Grace < 0:
+		return c, errors.New("the trash's expiry and the grace cannot be negative")
+	case c.Lease < time.Millisecond:
+		return c, fmt.Errorf("the lease is %v, and must be 1ms or more", c.Lease)
+	}
+	return c, checkReplication(c.Replication)
+}
+
+// tick is the pace of the work in the background.
+func (c Config) tick() time.Duration { return cmp.Or(c.pace, min(time.Second, c.Lease/15)) }
 
 // Status sums up a namespace, at little cost.
 type Status struct {
@@ -43,53 +81,193 @@ type Status struct {
 	Err error
 }
 
-// Recovered describes a namespace that was rebuilt.
-type Recovered struct {
-	Identity replica.Identity
-	// Time is that of the newest snapshot that was used. Later changes are lost.
-	Time         time.Time
-	Files, Bytes int64
-	// Problems has a sentence for each damaged copy that was passed over, and for newer changes that could not be used.
-	Problems []string
-}
+// Server is an open namespace. It is safe for concurrent use.
+type Server struct {
+	db       *table.DB
+	warden   *repair.Warden
+	keeper   *snapshot.Keeper
+	identity replica.Identity
+	config   atomic.Pointer[Config]
+	now      func() time.Time
+	log      func(format string, args ...any)
+	clock    leaseClock
 
-// Server is an open namespace.
-type Server struct{}
+	// What was so at the start, against which stores are checked.
+	started       time.Time
+	firstSequence uint64
+	elders        map[replica.StoreID]bool
+	vouched       atomic.Bool
+	refusal       atomic.Pointer[error]
+
+	life   context.Context
+	end    context.CancelFunc
+	chores sync.WaitGroup
+	close  func() error
+
+	mu      sync.Mutex
+	clients map[replica.StoreID]*replica.Client
+	// buried has the tombstones that wait for a snapshot.
+	buried []chunk.ID
+	copies int
+	// unlocked is closed, and replaced, when any claim leaves its queue.
+	unlocked chan struct{}
+}
 
 // Open opens the namespace in dir, which it makes if need be.
-func Open(dir string, config Config) (*Server, error) { return nil, errors.ErrUnsupported }
-
-// Register adds the namespace's calls to a server.
-func (s *Server) Register(on *rpc.Server) {}
-
-// Identity returns what the cluster's stores must have.
-func (s *Server) Identity() replica.Identity { return replica.Identity{} }
-
-// Warden returns the keeper of the namespace's replicas.
-func (s *Server) Warden() *repair.Warden { return nil }
-
-// Configure applies all of config but its Identity and Log.
-func (s *Server) Configure(config Config) error { return nil }
-
-// Status sums up the namespace. The warden's Totals count the chunks that lack copies.
-func (s *Server) Status() Status { return Status{} }
-
-// Admit checks a store, and has it join the warden.
-func (s *Server) Admit(ctx context.Context, place replica.Place, client *replica.Client) error {
-	return errors.ErrUnsupported
+func Open(dir string, config Config) (*Server, error) {
+	config, err := config.complete()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		now: config.now, log: config.Log, unlocked: make(chan struct{}),
+		elders: map[replica.StoreID]bool{}, clients: map[replica.StoreID]*replica.Client{},
+	}
+	if s.now == nil {
+		s.now = time.Now
+	}
+	if s.log == nil {
+		s.log = func(string, ...any) {}
+	}
+	s.config.Store(&config)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	s.db, err = table.Open(filepath.Join(dir, fileName), func(tx *table.Tx) {
+		begin(tx, cmp.Or(config.Identity, replica.Identity{Cluster: rand.Text(), Epoch: 1}))
+		tx.Shared.Put([]byte{keyCounts}, counts{lastInode: rootInode}.encode())
+		tx.Shared.Put(slot{}.key(keyEntry), node{inode: rootInode, modified: s.now().UnixNano()}.encode())
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.view(tree.load); err != nil {
+		if s.warden != nil {
+			s.warden.Close()
+		}
+		return nil, errors.Join(err, s.db.Close())
+	}
+	s.keeper, s.started = snapshot.NewKeeper(s.db, dir, s.now, s.log), s.now()
+	s.life, s.end = context.WithCancel(context.Background())
+	s.close = sync.OnceValue(s.shutDown)
+	s.every(1, s.revokeLeases)
+	s.every(1, func() error { return s.tidy(s.life) })
+	s.every(1, func() error { return s.snapshot(s.life) })
+	s.every(60, s.forgetCallers)
+	return s, nil
 }
 
-// Witness is for a host whose store refused to open, because it has the identity found.
-// If that proves the namespace to be out of date, it returns the error that all calls now get.
-func (s *Server) Witness(host string, found replica.Identity) error { return nil }
+func begin(tx *table.Tx, who replica.Identity) {
+	tx.Begin(uint64(who.Epoch) << epochShift)
+	store(tx.Local, []byte{keySelf}, selfRecord{Cluster: who.Cluster, Epoch: who.Epoch})
+}
 
-// Close brings the snapshots up to date, so call it while the agents are still linked.
-func (s *Server) Close() error { return nil }
+// load gives the server what it keeps in memory.
+func (t tree) load() error {
+	s, config := t.server, t.server.settings()
+	self := parse[selfRecord](t.Local.Get([]byte{keySelf}))
+	if self.Outdated != "" {
+		return errOutdated(self.Outdated)
+	}
+	if s.identity = self.identity(); cmp.Or(config.Identity, s.identity) != s.identity {
+		return fmt.Errorf("the namespace is that of cluster %s in epoch %d, not of %s in epoch %d",
+			self.Cluster, self.Epoch, config.Identity.Cluster, config.Identity.Epoch)
+	}
+	last, _ := t.Versions()
+	s.firstSequence = last.Sequence
 
-// Sound reports whether dir has a namespace that opens, and that none of these stores proves to be out of date.
-func Sound(dir string, stores []replica.Info) bool { return false }
+	var members []repair.Member
+	for id, value := range t.Shared.Scan([]byte{keyMember}, nil) {
+		members = append(members, parseMember(id, value))
+		s.elders[replica.StoreID(id)] = true
+	}
+	for id := range t.Shared.Scan([]byte{keyTombstone}, nil) {
+		s.buried = append(s.buried, chunk.ID(id))
+	}
+	for id, value := range t.Local.Scan([]byte{keyLease}, nil) {
+		s.clock.start(parseTicket(id), parse[leaseRecord](value).Period)
+	}
+	s.warden = repair.NewWarden(repair.Config{Members: members, Grace: config.Grace, Linger: config.linger, Log: s.log}, ledger{s})
+	s.warden.PauseDeletion(true)
+	var batch []repair.Chunk
+	for _, value := range t.Shared.Scan([]byte{keyChunk}, nil) {
+		if batch = append(batch, parseChunk(value)); len(batch) == batchSize {
+			s.warden.Want(batch...)
+			batch = batch[:0]
+		}
+	}
+	s.warden.Want(batch...)
+	return nil
+}
 
-// Recover writes a new namespace in dir from the stores' newest snapshots. Any old one is set aside.
-func Recover(ctx context.Context, dir string, stores []*replica.Client) (Recovered, error) {
-	return Recovered{}, errors.ErrUnsupported
+// every does a chore after each pause of some ticks. It logs an error only when that is new.
+func (s *Server) every(ticks time.Duration, chore func() error) {
+	s.chores.Go(func() {
+		for last := ""; ; {
+			select {
+			case <-s.life.Done():
+				return
+			case <-time.After(ticks * s.settings().tick()):
+			}
+			switch err := chore(); {
+			case err == nil || s.life.Err() != nil:
+				last = ""
+			case err.Error() != last:
+				last = err.Error()
+				s.log("%s", last)
+			}
+		}
+	})
+}
+
+func (s *Server) settings() *Config { return s.config.Load() }
+
+// Identity returns what the cluster's stores must have.
+func (s *Server) Identity() replica.Identity { return s.identity }
+
+// Warden returns the keeper of the namespace's replicas.
+func (s *Server) Warden() *repair.Warden { return s.warden }
+
+// Configure applies all of config but its Identity and Log. Leases that have begun keep their period.
+func (s *Server) Configure(config Config) error {
+	config, err := config.complete()
+	if err != nil {
+		return err
+	}
+	s.config.Store(&config)
+	s.warden.SetGrace(config.Grace)
+	return nil
+}
+
+// Status sums up the namespace. The warden's Totals count the chunks that lack copies.
+func (s *Server) Status() (status Status) {
+	err := s.view(func(t tree) error {
+		last, _ := t.Versions()
+		status = Status{Files: t.counts().files, Bytes: t.counts().bytes, Sequence: last.Sequence}
+		return nil
+	})
+	if status.Err = cmp.Or(s.outdated(), err); status.Err == nil && !s.trusted() {
+		_, status.Awaited = s.roll()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status.Copies = s.copies
+	return status
+}
+
+// Close brings the snapshots up to date, so call it while the agents are still
+// linked. Calls that it cuts short are repeated by their clients.
+func (s *Server) Close() error { return s.close() }
+
+func (s *Server) shutDown() error {
+	s.end()
+	s.chores.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), closingTime)
+	defer cancel()
+	err := s.snapshot(ctx)
+	if err != nil {
+		err = fmt.Errorf("the last snapshot of the namespace was not written: %w", err)
+	}
+	s.warden.Close()
+	return errors.Join(err, s.db.Close())
 }

@@ -1,0 +1,161 @@
+package snapshot
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"gomr/dfs/namespace/table"
+	"gomr/dfs/replica"
+)
+
+// Copies is the number of stores that hold the newest snapshot, where there are that many.
+const Copies = 3
+
+// Target is a store that can be reached.
+type Target struct {
+	replica.Place
+	Client *replica.Client
+	// Leaving stores are used only for want of others.
+	Leaving bool
+}
+
+// Keeper keeps a table's snapshots current. It is for one goroutine.
+type Keeper struct {
+	db      *table.DB
+	dir     string
+	now     func() time.Time
+	log     func(format string, args ...any)
+	holders map[*replica.Client]*holder
+}
+
+// NewKeeper returns a keeper that writes its temporary files in dir.
+func NewKeeper(db *table.DB, dir string, now func() time.Time, log func(format string, args ...any)) *Keeper {
+	return &Keeper{db: db, dir: dir, now: now, log: log}
+}
+
+// Update puts all that the table holds now on [Copies] targets, or on as many
+// as will take it, and returns their number. One that fails is left out for a while.
+func (k *Keeper) Update(ctx context.Context, targets []Target) (copies int, err error) {
+	holders := k.track(targets)
+	holders = k.each(ctx, holders, func(h *holder) error { return h.survey(ctx, k.now()) })
+	if len(holders) == 0 {
+		return 0, nil
+	}
+	last, previous, err := k.db.Seal()
+	if err != nil {
+		return 0, err
+	}
+	base := &spool{piece: piece{to: last}, body: k.db.WriteAll, dir: k.dir, at: k.now()}
+	step := &spool{piece: stepTo(last, previous), body: k.db.WriteJournal, dir: k.dir, at: k.now()}
+	defer base.close()
+	defer step.close()
+
+	rank := func(h *holder) (rank int) {
+		if h.Leaving {
+			rank += 2
+		}
+		if !h.isAt(last) && !h.isAt(previous) {
+			rank++
+		}
+		return rank
+	}
+	slices.SortStableFunc(holders, func(a, b *holder) int { return cmp.Compare(rank(a), rank(b)) })
+	var current []*holder
+	for len(current) < Copies && len(holders) > 0 {
+		n := min(Copies-len(current), len(holders))
+		current = append(current, k.each(ctx, holders[:n], func(h *holder) error { return h.catchUp(ctx, base, step) })...)
+		holders = holders[n:]
+	}
+	for _, spare := range holders {
+		spare.dropChain()
+	}
+	k.each(ctx, slices.Concat(current, holders), func(h *holder) error { return h.prune(ctx) })
+	return len(current), nil
+}
+
+// track returns the holders of targets, but for those that have just failed.
+func (k *Keeper) track(targets []Target) (ready []*holder) {
+	known := k.holders
+	k.holders = make(map[*replica.Client]*holder, len(targets))
+	for _, target := range targets {
+		h := cmp.Or(known[target.Client], &holder{})
+		h.Target, k.holders[target.Client] = target, h
+		if !k.now().Before(h.retryAt) {
+			ready = append(ready, h)
+		}
+	}
+	return ready
+}
+
+// each works on holders at once, and returns those for which that went well.
+func (k *Keeper) each(ctx context.Context, holders []*holder, work func(*holder) error) (well []*holder) {
+	errs := make([]error, len(holders))
+	var workers sync.WaitGroup
+	for i, h := range holders {
+		workers.Go(func() { errs[i] = work(h) })
+	}
+	workers.Wait()
+	for i, h := range holders {
+		if errs[i] == nil {
+			well = append(well, h)
+			continue
+		}
+		h.surveyed = time.Time{}
+		if ctx.Err() == nil {
+			k.log("the snapshot of the namespace cannot be kept on %s: %v", h.Host, errs[i])
+			h.pause = min(max(2*h.pause, time.Second), time.Minute)
+			h.retryAt = k.now().Add(h.pause)
+		}
+	}
+	return well
+}
+
+// spool is a piece in a nameless file, which is written on first need. So the
+// table is read once and quickly, however slow the stores are.
+type spool struct {
+	piece
+	body func(io.Writer) error
+	dir  string
+	at   time.Time
+
+	once sync.Once
+	file *os.File
+	size int64
+	err  error
+}
+
+func (s *spool) content() (*io.SectionReader, error) {
+	s.once.Do(func() {
+		if s.err = s.fill(); s.err != nil {
+			s.err = fmt.Errorf("the coordinator cannot prepare it: %w", s.err)
+		}
+	})
+	return io.NewSectionReader(s.file, 0, s.size), s.err
+}
+
+func (s *spool) fill() (err error) {
+	if s.file, err = os.Create(filepath.Join(s.dir, "spool-"+s.String()[:4])); err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(s.file, 64<<10)
+	if err := errors.Join(os.Remove(s.file.Name()), s.write(buffered, s.at, s.body), buffered.Flush()); err != nil {
+		return err
+	}
+	s.size, err = s.file.Seek(0, io.SeekCurrent)
+	return err
+}
+
+func (s *spool) close() {
+	if s.file != nil {
+		_ = s.file.Close()
+	}
+}
