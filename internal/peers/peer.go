@@ -132,7 +132,8 @@ func (p *peer) findRoute() *rpc.Route {
 	defer time.AfterFunc(patience, p.decide).Stop()
 	var connected atomic.Bool
 	if p.peers.hasty {
-		defer time.AfterFunc(2*time.Since(asked)+leeway, func() {
+		roundTrip := time.Since(asked)
+		defer time.AfterFunc(2*roundTrip+leeway, func() {
 			if !connected.Load() {
 				p.decide()
 			}

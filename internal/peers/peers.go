@@ -11,7 +11,6 @@ import (
 	"slices"
 	"sync"
 
-	"gomr/dfs/namespace"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 )
@@ -19,9 +18,12 @@ import (
 // remembered is how many of the peers that are gone stay banned. Of an older one the coordinator is asked again.
 const remembered = 1024
 
+// Head gives the client of the current link to the coordinator, as a namespace.Head does.
+type Head = func(context.Context) (*rpc.Client, error)
+
 // Peers is a way to agents and, for an agent, from them. It is safe for concurrent use.
 type Peers struct {
-	head     namespace.Head
+	head     Head
 	identity *rpc.Identity // nil without credentials
 	dial     func(context.Context, netip.AddrPort) (net.Conn, error)
 	// hasty has calls wait for no address that is slow to connect.
@@ -38,7 +40,7 @@ type Peers struct {
 	gone  []proto.AgentID // the oldest first
 }
 
-func newPeers(credentials *rpc.Credentials, head namespace.Head, on network) (p *Peers, err error) {
+func newPeers(credentials *rpc.Credentials, head Head, on network) (p *Peers, err error) {
 	p = &Peers{head: head, dial: on.dial, listener: rpc.NewListener(), peers: map[proto.AgentID]*peer{}}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	if credentials != nil {
@@ -52,11 +54,11 @@ func newPeers(credentials *rpc.Credentials, head namespace.Head, on network) (p 
 // Reach returns a client's way to the agents of a standing cluster. It opens no
 // port, and outlasts the head's links. A command is short, so a call takes the
 // tunnel rather than wait for an address that is not as near as the head.
-func Reach(credentials *rpc.Credentials, head namespace.Head) (*Peers, error) {
+func Reach(credentials *rpc.Credentials, head Head) (*Peers, error) {
 	return reach(credentials, head, system())
 }
 
-func reach(credentials *rpc.Credentials, head namespace.Head, on network) (*Peers, error) {
+func reach(credentials *rpc.Credentials, head Head, on network) (*Peers, error) {
 	p, err := newPeers(credentials, head, on)
 	if err == nil {
 		p.hasty = true

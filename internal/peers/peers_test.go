@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -393,4 +394,61 @@ func TestOverLoopback(t *testing.T) {
 	if direct, relayed := traffic.Direct.Load(), traffic.Relayed.Load(); direct+relayed < size {
 		t.Errorf("%d and %d bytes were counted", direct, relayed)
 	}
+}
+
+// client returns a client's peers, and a function that gives it another link to the coordinator.
+func (l *lab) client() (p *Peers, relink func()) {
+	var current atomic.Pointer[rpc.Link]
+	relink = func() {
+		near, far := net.Pipe()
+		go func() { _ = l.coordinator.Serve(l.t.Context(), must(rpc.NewLink(near, rpc.Near, true))) }()
+		if old := current.Swap(must(rpc.NewLink(far, rpc.Far, true))); old != nil {
+			_ = old.Close()
+		}
+	}
+	relink()
+	p = must(reach(must(l.authority.Issue("client")), func(context.Context) (*rpc.Client, error) { return current.Load().Client(), nil }, l.network()))
+	l.t.Cleanup(func() { _ = p.Close() })
+	return p, relink
+}
+
+func TestAClientNeedsOneHandshake(t *testing.T) {
+	bubble(t, func(t *testing.T, l *lab) {
+		l.pair()
+		client, _ := l.client()
+		l.want(client, "direct", 0)
+		if len(l.dialed) != 1 {
+			t.Errorf("it dialled %v", l.dialed)
+		}
+		if client.Client(proto.SessionID("b", "driver", 1)) != client.Client("b") {
+			t.Error("a session does not lead to its agent")
+		}
+	})
+}
+
+func TestAClientHardlyWaitsForAClosedPortAndOutlastsItsLink(t *testing.T) {
+	bubble(t, func(_ *testing.T, l *lab) {
+		l.pair()
+		l.listed["b"] = []string{"10.9.9.9:7000"}
+		client, relink := l.client()
+		l.want(client, "relayed", leeway)
+		relink()
+		synctest.Wait()
+		l.want(client, "relayed", 0)
+	})
+}
+
+func TestOnlySoManyOfTheGoneAreRemembered(t *testing.T) {
+	bubble(t, func(t *testing.T, l *lab) {
+		a := l.pair()
+		for n := range remembered + 10 {
+			a.Gone([]proto.AgentID{proto.AgentID(strconv.Itoa(n)), proto.AgentID(strconv.Itoa(n))})
+		}
+		if len(a.peers) != remembered {
+			t.Errorf("it knows %d peers", len(a.peers))
+		}
+		if _, err := rpc.Call[string](t.Context(), a.Client("0"), "name", 0); err == nil || !strings.HasSuffix(err.Error(), "0 is gone") {
+			t.Errorf("got %v", err)
+		}
+	})
 }

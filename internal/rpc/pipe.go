@@ -23,14 +23,22 @@ const pipeSilence = 15 * time.Second
 func HandlePipe[Request any](s *Server, name string, handle func(ctx context.Context, request Request, pipe io.ReadWriteCloser) error) {
 	register(s, name, true, func(ctx context.Context, request Request, x *exchange) (any, error) {
 		ctx, cancel := context.WithCancelCause(ctx)
-		p := newPipe(ctx, cancel, x.conn, x.in, &x.frameWriter)
+		// A read of x.in that failed, as Close makes one, would have net/http cut the call.
+		in := io.MultiReader(io.LimitReader(x.in, int64(x.in.Buffered())), x.conn)
+		p := newPipe(ctx, cancel, x.conn, in, &x.frameWriter)
 		// The connection outlasts Close, to carry the handler's error.
 		p.stop = sync.OnceFunc(func() {
 			_ = x.conn.SetReadDeadline(time.Unix(1, 0))
-			_ = x.conn.SetWriteDeadline(time.Now().Add(lastWords))
+			time.AfterFunc(lastWords, func() {
+				if p.writing.TryLock() {
+					p.writing.Unlock()
+				} else { // a Write is stuck
+					_ = x.conn.Close()
+				}
+			})
 		})
 		// Closing a socket with bytes unread could destroy that error.
-		x.then = func() { _, _ = io.Copy(io.Discard, x.in) }
+		x.then = func() { _, _ = io.Copy(io.Discard, in) }
 		defer func() {
 			_ = p.Close()
 			p.reading.Lock()

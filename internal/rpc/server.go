@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -135,7 +136,7 @@ type exchange struct {
 
 	// Only for a call that keeps its connection:
 	conn net.Conn
-	in   io.Reader
+	in   *bufio.Reader
 	then func() // if the handler sets it, runs after the reply
 
 	frameWriter
