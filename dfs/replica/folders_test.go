@@ -2,6 +2,7 @@ package replica
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -211,4 +212,21 @@ func TestTheScrubIsPacedAndGoesOnAfterARestart(t *testing.T) {
 			t.Errorf("%d were read", len(read))
 		}
 	})
+}
+
+func BenchmarkOpenAndListAMillion(b *testing.B) {
+	d := newMemDisk()
+	_ = must(open(b.Context(), d, []string{"/a"}, lab, "lab")).Close()
+	for i := range 1_000_000 / shelfSize {
+		dir := fmt.Sprint("/a/replicas/", i)
+		_ = makeDir(d, dir)
+		for range shelfSize {
+			d.find(dir).names[rand.Text()+".1000"] = &node{}
+		}
+	}
+	for b.Loop() {
+		s := must(open(b.Context(), d, []string{"/a"}, lab, "lab"))
+		s.inventory()
+		_ = s.Close()
+	}
 }

@@ -186,7 +186,7 @@ func (d *memDisk) Lock(name string) (lock io.Closer, err error) {
 }
 
 func (d *memDisk) Names(dir string) (names []string, err error) {
-	err = d.on("list", dir, func(n *node) { names = slices.Sorted(maps.Keys(n.names)) })
+	err = d.on("list", dir, func(n *node) { names = slices.Collect(maps.Keys(n.names)) })
 	return names, err
 }
 

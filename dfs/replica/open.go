@@ -89,7 +89,7 @@ func (s *Store) takeFolders(ctx context.Context, who Identity, name string) erro
 		s.label = label{version, cmp.Or(s.label.Store, StoreID(rand.Text())), who.Cluster, cmp.Or(name, s.label.Name), who.Epoch}
 	}
 	for _, v := range s.working() {
-		v.fault = s.load(v)
+		_ = s.load(v) // sets its fault
 	}
 	if len(s.working()) == 0 {
 		return s.errNoFolder()
@@ -191,18 +191,14 @@ func (s *Store) load(v *volume) error {
 			err = nil
 		}
 	}
+	var listings []listing
 	if err == nil {
-		err = v.scan(func(k key, r record) {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.add(k, r)
-		})
+		listings, err = v.scan()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if v.fault, v.refusing = err, nil; err != nil {
-		s.forget(v)
-	}
+	v.fault, v.refusing = err, nil
+	s.addAll(listings)
 	return err
 }
 

@@ -229,13 +229,34 @@ func (s *Store) errNoFolder() error {
 	return e
 }
 
+func (s *Store) addAll(listings []listing) {
+	if len(s.records) == 0 { // growing would take longer than filling
+		count := 0
+		for _, l := range listings {
+			count += len(l.names)
+		}
+		s.records = make(map[key]record, count)
+	}
+	for _, l := range listings {
+		for _, name := range l.names {
+			if k, r, ok := parseName(name, l.snapshots); ok {
+				r.shelf = l.shelf
+				s.add(k, r)
+			}
+		}
+	}
+}
+
 // add notes a file that has been found.
 func (s *Store) add(k key, r record) {
-	if old, ok := s.records[k]; ok && old.sequence >= r.sequence && !old.rotten {
+	switch old, ok := s.records[k]; {
+	case !ok:
+		s.insert(k, r)
+	case old.rotten || old.sequence < r.sequence:
+		s.set(k, r)
+	default:
 		s.spares[k] = append(s.spares[k], r)
-		return
 	}
-	s.set(k, r)
 }
 
 // set puts a file to use. Any other of its key becomes a spare.
@@ -248,6 +269,10 @@ func (s *Store) set(k key, r record) {
 			delete(s.spares, k)
 		}
 	}
+	s.insert(k, r)
+}
+
+func (s *Store) insert(k key, r record) {
 	s.serial++
 	r.serial = s.serial
 	s.records[k] = r

@@ -185,52 +185,59 @@ func parseNumber(text string, bits int) (uint64, bool) {
 	return n, err == nil && (text[0] != '0' || text == "0")
 }
 
-// scan gives found each of the volume's files, and removes those that are unfinished.
-func (v *volume) scan(found func(key, record)) error {
+// listing is the names on a shelf.
+type listing struct {
+	shelf     *shelf
+	snapshots bool
+	names     []string
+}
+
+// scan lists the volume's files, and removes those that are unfinished.
+func (v *volume) scan() ([]listing, error) {
 	names, err := v.disk.Names(filepath.Join(v.dir, replicasName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, err
 	}
 	var shelves []*shelf
+	var listings []listing
 	for _, name := range names {
 		if _, ok := parseNumber(name, 31); ok {
 			s := &shelf{volume: v, dir: filepath.Join(v.dir, replicasName, name)}
-			if err := s.scan(false, found); err != nil {
-				return err
+			found, err := s.scan()
+			if err != nil {
+				return nil, err
 			}
-			shelves = append(shelves, s)
+			shelves, listings = append(shelves, s), append(listings, listing{s, false, found})
 		}
 	}
 	snapshots := &shelf{volume: v, dir: filepath.Join(v.dir, snapshotsName)}
-	if err := snapshots.scan(true, found); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	found, err := snapshots.scan()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.shelves, v.current, v.snapshots = shelves, nil, snapshots
-	return nil
+	return append(listings, listing{snapshots, true, found}), nil
 }
 
-func (s *shelf) scan(snapshots bool, found func(key, record)) error {
+func (s *shelf) scan() ([]string, error) {
 	d := s.volume.disk
 	names, err := d.Names(s.dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, name := range names {
 		if strings.HasSuffix(name, tempSuffix) {
 			_ = d.Remove(filepath.Join(s.dir, name)) // a disk that cannot be written can still be read
-		} else if k, r, ok := parseName(name, snapshots); ok {
-			r.shelf = s
-			found(k, r)
 		}
 	}
 	// A process that was killed may have left names that are not yet durable.
 	s.changes.Add(1)
-	if err := s.sync(); !errors.Is(err, syscall.EROFS) {
-		return err
+	if err := s.sync(); err != nil && !errors.Is(err, syscall.EROFS) {
+		return nil, err
 	}
-	return nil
+	return names, nil
 }
 
 func (v *volume) unlock() (err error) {
