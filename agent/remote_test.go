@@ -355,7 +355,7 @@ func TestTheLeaseEndsTasksThoughThePipeIsStuck(t *testing.T) {
 	near, far := net.Pipe()
 	var gate sync.RWMutex
 	go func() {
-		served <- Serve(context.Background(), stalling{far, &gate}, conf.Settings{Scratch: dir + "/scratch"}, true)
+		served <- Serve(context.Background(), stalling{far, &gate}, conf.Settings{Scratch: dir + "/scratch"}, true, nil)
 	}()
 	pipe, err := rpc.NewLink(near, rpc.Near, true)
 	check(t, err)

@@ -24,6 +24,8 @@ const (
 	deafVariable = "GUARD_TEST_DEAF"
 	// slowVariable makes the worker leave its ended task a zombie for a while.
 	slowVariable = "GUARD_TEST_SLOW"
+	// staysVariable makes the worker kill strays once its task has ended, and stay.
+	staysVariable = "GUARD_TEST_STAYS"
 
 	interruptedStatus = 42
 	patience          = 20 * time.Second
@@ -79,6 +81,10 @@ func runTask(ctx context.Context, script string) int {
 	}()
 	select {
 	case status := <-ended:
+		if os.Getenv(staysVariable) != "" {
+			KillStrays()
+			<-ctx.Done()
+		}
 		return status
 	case <-ctx.Done():
 		return interruptedStatus
@@ -346,4 +352,16 @@ func FuzzParseStat(f *testing.F) {
 			t.Errorf("got %v, %t", got, ok)
 		}
 	})
+}
+
+func TestAWorkerThatStaysCanKillStrays(t *testing.T) {
+	p := start(t, "export "+staysVariable+"=1", `setsid sh -c 'sleep 600 & echo $$ $!; wait' & read -r _`)
+	var stray, child int
+	_, err := fmt.Sscan(p.line(), &stray, &child)
+	check(t, err)
+	_, err = io.WriteString(p.stdin, "\n")
+	check(t, err)
+	p.until("the strays are gone", func() bool { return field(stray, "State") == "" && field(child, "State") == "" })
+	p.signal(syscall.SIGTERM, p.worker)
+	p.wantEnd(0)
 }

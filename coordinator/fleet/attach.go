@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gomr/dfs/namespace"
+	"gomr/internal/peers"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 )
@@ -27,7 +27,7 @@ const (
 //
 // It settles once each agent that was there at first has a session, or has failed
 // to. While the head is awaited, it counts as a pending host.
-func Attach(ctx context.Context, head namespace.Head, reach func(proto.AgentID) *rpc.Client) *Fleet {
+func Attach(ctx context.Context, head peers.Head, reach func(proto.AgentID) *rpc.Client) *Fleet {
 	f := newFleet(true)
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(f.life, cancel)
@@ -63,7 +63,7 @@ type seat struct {
 }
 
 // follow returns when the head is given up.
-func (d *driver) follow(head namespace.Head) {
+func (d *driver) follow(head peers.Head) {
 	for {
 		client, err := head(d.ctx)
 		if err != nil {

@@ -19,6 +19,7 @@ import (
 
 	"gomr/conf"
 	"gomr/coordinator/launch"
+	"gomr/dfs/replica"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 )
@@ -103,6 +104,8 @@ func (l *lab) startAgent(host string, remote bool) net.Conn {
 		switch host {
 		case "old":
 			return proto.Resources{}, errors.New("wrong version\nof gomr")
+		case "foreign":
+			return proto.Resources{Foreign: &replica.ForeignError{Dir: "/d", Identity: replica.Identity{Cluster: "theirs", Epoch: 2}}}, nil
 		case "mute":
 			<-ctx.Done()
 		}
@@ -170,7 +173,10 @@ func (l *lab) want(want ...string) {
 	var got []string
 	for range want {
 		c := <-l.changes
-		line := fmt.Sprint(time.Since(l.start), " ", []string{"joined ", "refused ", "lost ", "settled"}[c.Kind], c.Host, " ", c.Pending)
+		for c.Kind == Recounted && !strings.Contains(want[len(got)], "recounted") {
+			c = <-l.changes
+		}
+		line := fmt.Sprint(time.Since(l.start), " ", []string{"joined ", "refused ", "lost ", "settled", "recounted "}[c.Kind], c.Host, " ", c.Pending)
 		if c.Err != nil {
 			line += ": " + c.Err.Error()
 		}
@@ -341,7 +347,7 @@ func TestAgentsFindAndRelayToThoseThatAreLive(t *testing.T) {
 			if err != nil || !cmp.Equal(got, want) {
 				t.Errorf("got %+v, %v", got, err)
 			}
-			err = a.link.Tunnel(string(id), nil).Test(t.Context())
+			err = rpc.Tunnel(func(context.Context) (*rpc.Client, error) { return a.link.Client(), nil }, string(id)).Test(t.Context())
 			if want.Gone != (err != nil) || err != nil && !strings.Contains(err.Error(), "is gone") {
 				t.Errorf("the tunnel gave %v", err)
 			}
