@@ -67,6 +67,8 @@ type Work struct {
 	// of its own step's expansions. An expansion's can be read while its first
 	// attempt runs; if that ends badly, only once another has succeeded.
 	Reads []Task
+	// Near lists the hosts on which most of its input is stored, if that is in the cluster's file system.
+	Near []string
 	// Attempts is the number of its failures that ends the job.
 	Attempts int
 	// Memory is the bytes that it needs, or 0, and CPUs the slots that it takes; 0 is 1.

@@ -91,6 +91,7 @@ func (s *Scheduler) agentJoined(event AgentJoined) {
 		return
 	}
 	s.roster.add(a, len(s.steps))
+	s.pool.lend(a, s.allowance.Others[a.Host])
 	for _, t := range s.stranded {
 		s.seekCopy(t)
 	}

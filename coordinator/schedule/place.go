@@ -83,10 +83,10 @@ func (c *claim) admits(m *member, ahead []claim) bool {
 
 // place returns the agent on which a task is to start now, or nil.
 func (s *Scheduler) place(c *claim, ahead []claim) *member {
-	if m := nearest(c, ahead); m != nil {
+	if m := s.nearest(c, ahead); m != nil {
 		return m
 	}
-	least := load{slots: 1}
+	least := Load{Slots: 1}
 	if c.fits {
 		least = c.need()
 	}
@@ -97,10 +97,15 @@ func (s *Scheduler) place(c *claim, ahead []claim) *member {
 }
 
 // nearest returns, of the agents that admit a task, the one that holds most of what it reads, or nil.
-func nearest(c *claim, ahead []claim) (best *member) {
+func (s *Scheduler) nearest(c *claim, ahead []claim) (best *member) {
 	var holders []*member
 	for _, source := range c.sources[:min(len(c.sources), sourcesWeighed)] {
 		holders = append(holders, source.soundHolders()...)
+	}
+	for _, name := range c.Near {
+		if h := s.roster.hosts[name]; h != nil {
+			holders = append(holders, h.members...)
+		}
 	}
 	most := 0
 	for _, m := range holders {
@@ -116,28 +121,37 @@ func nearest(c *claim, ahead []claim) (best *member) {
 func (s *Scheduler) startWaiting() (idle bool) {
 	var ahead []claim
 	for _, step := range s.steps {
-		var passed []*task
-		for s.pool.hasRoom() && len(passed) < lookahead {
-			t := step.next()
-			if t == nil {
-				break
-			}
-			c := s.claim(t)
-			if m := s.place(&c, ahead); m != nil {
-				s.start(step.ready.take(), m)
-				continue
-			}
-			ahead = append(ahead, c)
-			if len(c.avoided) == 0 && c.suited == s.roster.live[c.standing] {
-				break // It waits for every agent, so none is left for those behind it.
-			}
-			passed = append(passed, step.ready.take())
-		}
-		for _, t := range passed {
-			step.ready.add(t)
-		}
+		ahead = s.startNearby(step, s.startReady(step, ahead))
 	}
-	return len(ahead) == 0 && s.pool.hasRoom()
+	if s.blocked = nil; len(ahead) > 0 {
+		s.blocked = &ahead[0]
+	}
+	return len(ahead) == 0 && s.hasRoom()
+}
+
+// startReady starts tasks from a step's queue, and adds those that have to wait to the ones ahead.
+func (s *Scheduler) startReady(step *step, ahead []claim) []claim {
+	var passed []*task
+	for s.hasRoom() && len(passed) < lookahead {
+		t := step.next()
+		if t == nil {
+			break
+		}
+		c := s.claim(t)
+		if m := s.place(&c, ahead); m != nil {
+			s.start(step.ready.take(), m)
+			continue
+		}
+		ahead = append(ahead, c)
+		if len(c.avoided) == 0 && c.suited == s.roster.live[c.standing] {
+			break // It waits for every agent, so none is left for those behind it.
+		}
+		passed = append(passed, step.ready.take())
+	}
+	for _, t := range passed {
+		step.ready.add(t)
+	}
+	return ahead
 }
 
 // next brings to the head of the queue the first task whose input is there, and returns it or nil.

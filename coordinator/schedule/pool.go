@@ -8,34 +8,35 @@ import (
 // maxTransfers is how many copies an agent makes at once.
 const maxTransfers = 4
 
-// load is a share of an agent.
-type load struct {
-	slots  int
-	memory int64
+// Load is a share of an agent.
+type Load struct {
+	Slots  int
+	Memory int64
 }
 
-func (l load) plus(other load) load { return load{l.slots + other.slots, l.memory + other.memory} }
+func (l Load) plus(other Load) Load { return Load{l.Slots + other.Slots, l.Memory + other.Memory} }
 
-func (l load) minus(other load) load { return load{l.slots - other.slots, l.memory - other.memory} }
+func (l Load) minus(other Load) Load { return Load{l.Slots - other.Slots, l.Memory - other.Memory} }
 
-func (l load) covers(other load) bool { return other.slots <= l.slots && other.memory <= l.memory }
+func (l Load) covers(other Load) bool { return other.Slots <= l.Slots && other.Memory <= l.Memory }
 
 // agent is what holds of an agent whatever jobs it works for.
 type agent struct {
 	AgentJoined
 	// number is its place in the order of joining.
-	number    int
-	used      load
-	transfers int
-	lost      bool
+	number int
+	// used includes what is lent to other jobs.
+	used, lent Load
+	transfers  int
+	lost       bool
 }
 
-func (a *agent) size() load { return load{a.Slots, a.Memory} }
+func (a *agent) size() Load { return Load{a.Slots, a.Memory} }
 
-func (a *agent) free() load { return a.size().minus(a.used) }
+func (a *agent) free() Load { return a.size().minus(a.used) }
 
 // share returns what a need takes here. One that is more than the agent has takes all of it.
-func (a *agent) share(need load) load {
+func (a *agent) share(need Load) Load {
 	if a.size().covers(need) {
 		return need
 	}
@@ -49,8 +50,8 @@ func roomier(a, b *agent) bool {
 		return a != nil
 	}
 	return cmp.Or(
-		cmp.Compare(a.used.slots*b.Slots, b.used.slots*a.Slots),
-		cmp.Compare(b.free().slots, a.free().slots),
+		cmp.Compare(a.used.Slots*b.Slots, b.used.Slots*a.Slots),
+		cmp.Compare(b.free().Slots, a.free().Slots),
 		cmp.Compare(a.number, b.number),
 	) < 0
 }
@@ -69,7 +70,7 @@ type pool struct {
 type room struct {
 	roomiest *agent
 	// most has the most slots, and the most memory, that any has free.
-	most load
+	most Load
 }
 
 func newPool() *pool { return &pool{byID: map[AgentID]*agent{}, tree: make([]room, 2)} }
@@ -97,20 +98,26 @@ func (p *pool) lose(a *agent) {
 	p.update(a)
 }
 
-func (p *pool) take(a *agent, share load) {
+func (p *pool) take(a *agent, share Load) {
 	a.used = a.used.plus(share)
 	p.update(a)
 }
 
-func (p *pool) release(a *agent, share load) {
+func (p *pool) release(a *agent, share Load) {
 	a.used = a.used.minus(share)
+	p.update(a)
+}
+
+// lend sets what other jobs have of an agent.
+func (p *pool) lend(a *agent, share Load) {
+	a.used, a.lent = a.used.minus(a.lent).plus(share), share
 	p.update(a)
 }
 
 func (p *pool) update(a *agent) {
 	node := len(p.tree)/2 + a.number
 	p.tree[node] = room{}
-	if !a.lost && a.free().slots > 0 {
+	if !a.lost && a.free().Slots > 0 {
 		p.tree[node] = room{a, a.free()}
 	}
 	for node /= 2; node > 0; node /= 2 {
@@ -118,18 +125,18 @@ func (p *pool) update(a *agent) {
 		if roomier(right.roomiest, left.roomiest) {
 			left.roomiest = right.roomiest
 		}
-		p.tree[node] = room{left.roomiest, load{max(left.most.slots, right.most.slots), max(left.most.memory, right.most.memory)}}
+		p.tree[node] = room{left.roomiest, Load{max(left.most.Slots, right.most.Slots), max(left.most.Memory, right.most.Memory)}}
 	}
 }
 
 func (p *pool) hasRoom() bool { return p.tree[1].roomiest != nil }
 
 // roomiest returns the roomiest of the agents that have so much free and are accepted, or nil.
-func (p *pool) roomiest(need load, accept func(*agent) bool) *agent {
+func (p *pool) roomiest(need Load, accept func(*agent) bool) *agent {
 	return p.search(1, need, accept, nil)
 }
 
-func (p *pool) search(node int, need load, accept func(*agent) bool, best *agent) *agent {
+func (p *pool) search(node int, need Load, accept func(*agent) bool, best *agent) *agent {
 	switch here := p.tree[node]; {
 	case !here.most.covers(need) || !roomier(here.roomiest, best):
 		return best

@@ -23,7 +23,7 @@ type host struct {
 type member struct {
 	*agent
 	host   *host
-	byStep []load
+	byStep []Load
 	runs   []*run
 	// held has the tasks whose chunks it has been given. It may have lost some since.
 	held     []*task
@@ -49,11 +49,11 @@ type roster struct {
 	// live counts the agents by standing.
 	live [faulty + 1]int
 	// fitting remembers the answers of countFitting.
-	fitting map[load]int
+	fitting map[Load]int
 	resting []*member
 }
 
-func newRoster() roster { return roster{hosts: map[string]*host{}, fitting: map[load]int{}} }
+func newRoster() roster { return roster{hosts: map[string]*host{}, fitting: map[Load]int{}} }
 
 func (r *roster) add(a *agent, steps int) {
 	h := r.hosts[a.Host]
@@ -61,7 +61,7 @@ func (r *roster) add(a *agent, steps int) {
 		h = &host{name: a.Host}
 		r.hosts[a.Host] = h
 	}
-	m := &member{agent: a, host: h, byStep: make([]load, steps)}
+	m := &member{agent: a, host: h, byStep: make([]Load, steps)}
 	r.members, h.members = append(r.members, m), append(h.members, m)
 	r.live[h.standing]++
 	clear(r.fitting)
@@ -102,7 +102,7 @@ func (r *roster) hasOther(h *host, worst standing) bool {
 }
 
 // countFitting returns how many live agents of the best standing are large enough for a need.
-func (r *roster) countFitting(need load) int {
+func (r *roster) countFitting(need Load) int {
 	count, known := r.fitting[need]
 	if !known {
 		best := r.best()

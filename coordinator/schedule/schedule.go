@@ -15,7 +15,10 @@
 // waits for it. After that its parts cannot be, so they are kept on two hosts.
 package schedule
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Scheduler holds one job's state.
 type Scheduler struct {
@@ -23,6 +26,11 @@ type Scheduler struct {
 	pool   *pool
 	roster roster
 	steps  []*step
+
+	// held is the slots of its attempts, and blocked the first task that found no room.
+	allowance Allowance
+	held      int
+	blocked   *claim
 
 	// retries counts the tasks that were queued again, and so orders them.
 	retries int
@@ -46,7 +54,7 @@ type Scheduler struct {
 
 // New returns a scheduler that waits for its first agent.
 func New(steps []Step) *Scheduler {
-	s := &Scheduler{pool: newPool(), roster: newRoster(), watched: queue[*run]{order: byReview}}
+	s := &Scheduler{pool: newPool(), roster: newRoster(), allowance: Allowance{Slots: math.MaxInt}, watched: queue[*run]{order: byReview}}
 	for number, spec := range steps {
 		s.steps = append(s.steps, newStep(number, spec))
 	}
@@ -87,8 +95,13 @@ func (s *Scheduler) Handle(now time.Duration, event Event) []Action {
 		s.doubt(event.Copies, nil, Attempt{})
 	case Copied:
 		s.copied(event)
+	case Allowance:
+		s.allow(event)
 	case Tick:
 		s.endPauses()
+		for _, step := range s.steps {
+			step.nearby.tick(now)
+		}
 	}
 	if s.aborted == nil && len(s.roster.members) > 0 {
 		s.startCopies()

@@ -107,6 +107,9 @@ func (w *world) inventTask(step *simStep, phase streaming.Phase, reads ...Task) 
 			Memory: pick[int64](w, 0, 0, 0, 30, 80, 300), CPUs: pick(w, 0, 1, 1, 1, 2, 5),
 		},
 	}
+	if phase == streaming.Map && len(reads) == 0 && w.seed%3 == 0 {
+		t.Near = slices.Compact([]string{pick(w, w.hosts...).name, pick(w, "absent", pick(w, w.hosts...).name)})
+	}
 	step.tasks[phase] = append(step.tasks[phase], t)
 	if live := w.liveAgents(); len(w.agents) > 0 && w.seed%4 == 0 && w.chance(0.4) {
 		t.Done, t.Digest, t.tries = true, w.digestOf(t), 1

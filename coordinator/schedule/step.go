@@ -27,6 +27,8 @@ type step struct {
 	phases [3]phase
 	// ready has the tasks that wait for room, in the order in which they are to start.
 	ready queue[*task]
+	// nearby has instead those that wait for their first try, and whose input lies on certain hosts.
+	nearby nearby
 	// lostMaps has the maps whose winners stand, but whose outputs are gone.
 	lostMaps []*task
 	// copying counts its winners' places in the line for copies, and their copies under way.

@@ -42,7 +42,7 @@ type run struct {
 	id     Attempt
 	task   *task
 	member *member
-	taken  load
+	taken  Load
 	// lastResort says that its host had been set aside when it started.
 	lastResort bool
 	// upsets is the job's count when it started.
@@ -54,7 +54,7 @@ type run struct {
 	began, moved, review time.Duration
 }
 
-func (t *task) need() load { return load{max(t.CPUs, 1), t.Memory} }
+func (t *task) need() Load { return Load{max(t.CPUs, 1), t.Memory} }
 
 // writesParts reports whether its result is part of its step's output.
 func (t *task) writesParts() bool { return t.id.Phase == t.step.last() }
@@ -85,6 +85,10 @@ func byTurn(a, b *task) int {
 func (s *Scheduler) enqueue(t *task) {
 	t.waiting = true
 	t.phase.waiting++
+	if t.tries == 0 && len(t.Near) > 0 && t.id.Phase == streaming.Map && len(t.sources) == 0 {
+		t.step.nearby.add(t)
+		return
+	}
 	t.step.ready.add(t)
 	for _, source := range t.sources {
 		if source.won && len(source.copies) == 0 {
@@ -120,6 +124,7 @@ func (s *Scheduler) start(t *task, m *member) {
 	t.runs, m.runs = append(t.runs, r), append(m.runs, r)
 	m.byStep[t.id.Step] = m.byStep[t.id.Step].plus(r.taken)
 	s.pool.take(m.agent, r.taken)
+	s.held += r.taken.Slots
 	s.watch(r)
 }
 
@@ -140,6 +145,7 @@ func (s *Scheduler) stop(r *run) (wasAlone bool) {
 	t.runs, m.runs = without(t.runs, r), without(m.runs, r)
 	m.byStep[t.id.Step] = m.byStep[t.id.Step].minus(r.taken)
 	s.pool.release(m.agent, r.taken)
+	s.held -= r.taken.Slots
 	return len(t.runs) == 0
 }
 

@@ -36,7 +36,7 @@ func (s *Scheduler) watch(r *run) {
 
 // startTwins gives idle room to second attempts beside those that lag.
 func (s *Scheduler) startTwins() {
-	for s.pool.hasRoom() && s.watched.Len() > 0 && s.watched.first().review <= s.now {
+	for s.hasRoom() && s.watched.Len() > 0 && s.watched.first().review <= s.now {
 		r := s.watched.take()
 		if r.ended {
 			continue
