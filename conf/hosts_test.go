@@ -11,7 +11,7 @@ import (
 func settingsWith(t *testing.T, site, own, environ string, args ...string) (*RunCommand, string, error) {
 	t.Helper()
 	dir := folder(t, map[string]string{"site": site, "gomr/settings.yaml": own, "gomr/ssh": "", "gomr/nodes": "f1\nf2\n"})
-	variables := append([]string{"GOMR_SITE=site", "XDG_CONFIG_HOME=" + dir, "HOME=/home/ann"}, strings.Fields(environ)...)
+	variables := append([]string{"GOMR_SITE=site", "XDG_CONFIG_HOME=" + dir, "HOME=/home/ann", "USER=ann"}, strings.Fields(environ)...)
 	command, err := ParseRun(append([]string{"-m", "cat"}, args...), dir, variables)
 	return command, dir, err
 }

@@ -169,7 +169,7 @@ func TestJobs(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			got, want := parse(t, dir, test.line).Job, plainStep(dir)
 			test.change(want)
-			got.Steps[0].Env = nil
+			got.Steps[0].Env, got.Identity = nil, ""
 			wantEqual(t, test.line, got, &Job{Name: "streamjob", Dir: dir, Steps: []Step{*want}})
 		})
 	}

@@ -1,10 +1,12 @@
 package streaming
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,6 +15,7 @@ import (
 	"gomr/conf"
 	"gomr/dfs/chunk"
 	"gomr/dfs/export"
+	"gomr/dfs/mount"
 	"gomr/streaming/input"
 )
 
@@ -72,5 +75,46 @@ func TestTheSubmitterHintsAtShipping(t *testing.T) {
 	step.HintShipping(failure)
 	if len(failure.Hints) != 1 || !strings.HasPrefix(failure.Hints[0], "helper.py is here but was not shipped") {
 		t.Errorf("got %q from %q", failure.Hints, failure.Missing)
+	}
+}
+
+func TestAClustersErrorsAreNotTheHosts(t *testing.T) {
+	step := &Step{Step: conf.Step{Sources: make([]conf.Source, 1), Output: conf.Output{Path: "gomr:///out"}}}
+	for _, test := range []struct {
+		cause     error
+		permanent bool
+		hint      string
+	}{
+		{errors.New("node2 is away"), false, ""},
+		{chunk.Unread("replica", chunk.ErrCorrupt), false, ""},
+		{syscall.EIO, false, ""},
+		{syscall.ENOENT, true, ""},
+		{syscall.ENOSPC, true, "The cluster is full. `gomr fs df` shows its space, and `gomr fs du` what takes it."},
+	} {
+		err := fmt.Errorf("wrapped: %w", &mount.Error{Op: "write", Path: "gomr:///a", Err: test.cause})
+		want := &Failure{Cause: "wrapped: write gomr:///a: " + test.cause.Error(), Permanent: test.permanent}
+		if got := Explain(err); !reflect.DeepEqual(got, want) {
+			t.Errorf("outside an attempt: got %+v, want %+v", *got, *want)
+		}
+		if test.hint != "" {
+			want.Hints = []string{test.hint}
+		}
+		if got := newTask(t.Context(), step, Attempt{}, Host{}, unobserved{}).explain(err); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, want %+v", *got, *want)
+		}
+	}
+}
+
+func TestAReplayLineReadsAClustersFile(t *testing.T) {
+	mapper := conf.Stage{Argv: []string{"cat"}, Stdin: conf.Framing{Protocol: conf.ValueLines}}
+	step := &Step{Step: conf.Step{Cluster: "lab", Sources: []conf.Source{{Map: mapper}}}}
+	split := input.Split{Pieces: []input.Piece{{Path: "gomr:///a b*"}}}
+	task := newTask(t.Context(), step, Attempt{Splits: []input.Split{split}}, Host{Files: mount.New(nil, nil)}, unobserved{})
+	got := task.oneLiner(split, input.Place{Path: "gomr:///a b*", Start: 2, End: 7})
+	if want := `gomr fs cat 'gomr:///a b\*' --cluster lab | tail -c +3 | head -c 5 | cat`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if variables := task.variables(); !slices.Contains(variables, "map_input_file=gomr:///a b*") {
+		t.Errorf("the variables are %q", variables)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"gomr/conf"
 	"gomr/streaming/footprint"
 )
 
@@ -89,4 +90,19 @@ func TestAFolderPastTheBoundIsNeverTrusted(t *testing.T) {
 	p.failOnce(false)
 	wantRedone(t, p.failOnce(true), bothMaps("the command names "+large+
 		"/, which has too many entries to check for changes (over 2,000); name the files that it reads"))
+}
+
+func TestHadoopsCommandsAreSeenInsideAShell(t *testing.T) {
+	for _, changed := range []string{"table", "bin/tool"} {
+		p, outside := newProject(t), t.TempDir()
+		putFile(t, outside+"/table", "1")
+		putFile(t, outside+"/bin/tool", "1")
+		t.Setenv("PATH", outside+"/bin:"+os.Getenv("PATH"))
+		p.count().Dialect = conf.Hadoop
+		p.count().Sources[0].Map = conf.Stage{Kind: conf.Command, Argv: []string{"bash", "-o", "pipefail", "-ec", "tool | grep -f " + outside + "/table"}}
+		p.failOnce(false)
+		wantRedone(t, p.failOnce(true), nil)
+		rewrite(t, outside+"/"+changed)
+		wantRedone(t, p.failOnce(true), bothMaps(outside+"/"+changed+" changed"))
+	}
 }
