@@ -31,8 +31,7 @@ type site struct {
 func newSite(t *testing.T, shared ...string) *site {
 	t.Helper()
 	s := newSandbox(t)
-	dir := filepath.Dir(s.dir) + "-site"
-	must(t, os.Mkdir(dir, 0o700))
+	dir := filepath.Dir(s.dir)
 	scripts, err := filepath.Abs("sshd")
 	must(t, err)
 	// The hosts have no gomr of their own.

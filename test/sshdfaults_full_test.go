@@ -137,13 +137,13 @@ func TestSSHDSilence(t *testing.T) {
 			d.survives()
 		},
 		"the submitter's link goes down": func(_ *testing.T, c *site) {
-			d := startDrill(c.cluster).runTo(atReduces)
+			d := startDrill(c.cluster).runTo(atTheEnd)
 			c.shell("PATH=$PATH:/usr/sbin:/sbin; ip link set lan down")
 			d.wantNoProcess(time.Now())
 			d.fails().wantWords(`every host has been lost`)
 		},
 		"the submitter is suspended, and comes back": func(t *testing.T, c *site) {
-			d := startDrill(c.cluster).runTo(atReduces)
+			d := startDrill(c.cluster).runTo(atTheEnd)
 			worker := onlyChild(t, d.pid)
 			signalAll(syscall.SIGSTOP, worker)
 			defer signalAll(syscall.SIGCONT, worker)
@@ -266,7 +266,7 @@ func TestSSHDFlippedBits(t *testing.T) {
 			for _, h := range d.hosts {
 				h.damageChunks()
 			}
-			d.fails().wantWords(`first: .*damaged`)
+			d.survives().wantWords(`first: every copy .*damaged`)
 		},
 	}
 	for _, way := range []string{"to", "from"} {
