@@ -115,7 +115,8 @@ def sort(runner: Runner) -> bool:
     source = runner.prepare(work)
     with start_hosts(runner) as near, start_hosts(runner, shared=False) as apart:
         (local, want), (shared, got), (served, got_apart) = runner.in_turn(
-            *((streaming(runner, work, options), source) for options in ("", near.options, apart.options))
+            *((streaming(runner, work, options), source) for options in ("", near.options, apart.options)),
+            rehearse=True,
         )
     limits.check("the hosts' sorted records", (got, got_apart), (want, want))
     ratio = shared.wall / local.wall

@@ -56,12 +56,19 @@ class Runner:
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return Cost(wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
-    def in_turn(self, *runs: tuple[str, Path]) -> list[tuple[Cost, str]]:
-        """Each command's median cost, and the digest of what it writes every time."""
+    def in_turn(self, *runs: tuple[str, Path], rehearse: bool = False) -> list[tuple[Cost, str]]:
+        """Each command's median cost, and the digest of what it writes every time.
+
+        A virtual machine gives out pages that were just freed far more cheaply than others. With `rehearse`
+        each timed run follows an untimed one of its own, and so owes nothing to the command before it.
+        """
         costs: list[list[Cost]] = [[] for _ in runs]
         digests: dict[int, str] = {}
         for _ in range(self.options.runs):
             for number, (command, source) in enumerate(runs):
+                if rehearse:
+                    self.cost(command, source)
+                    shutil.rmtree(self.scratch / "out")
                 costs[number].append(self.cost(command, source))
                 digest = bench.take_output(self.scratch)
                 limits.check(command, digest, digests.setdefault(number, digest))
