@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,7 +143,11 @@ func (r *run) follow(ctx context.Context, a *attempt, inbox chan<- news) {
 func (r *run) stream(ctx context.Context, a *attempt, inbox chan<- news, last *news) error {
 	log := attemptLog{run: r, name: a.name}
 	request := proto.Run{StepID: a.step.id, Attempt: a.work, Places: a.places}
+	var nonsense error
 	err := rpc.Stream(ctx, a.member.Client, proto.CallRun, request, func(event proto.Event) {
+		if nonsense = cmp.Or(nonsense, a.vet(event)); nonsense != nil {
+			return
+		}
 		if len(event.Stderr) > 0 {
 			log.write(event.Stderr)
 			r.observer.Stderr(a.title(), event.Stderr)
@@ -155,6 +160,9 @@ func (r *run) stream(ctx context.Context, a *attempt, inbox chan<- news, last *n
 		}
 	})
 	last.log = log.close()
+	if nonsense != nil {
+		return &rpc.RemoteError{Message: nonsense.Error()}
+	}
 	if err == nil && last.Result == nil && last.Failure == nil {
 		return &rpc.RemoteError{Message: "it gave no result"}
 	}

@@ -170,14 +170,13 @@ func (r *run) execute(ctx context.Context) (err error) {
 	r.checkScratch()
 
 	defer func() { r.warnIf("the job's scratch could not be removed", r.close(regardless, err == nil)) }()
-	printed, err := r.runRounds(ctx)
-	if err != nil {
+	if err := r.runRounds(ctx); err != nil {
 		return err
 	}
 	if err := r.publish(ctx); err != nil {
 		return err
 	}
-	return r.print(ctx, r.filesAt(printed))
+	return r.print(ctx)
 }
 
 // explain makes an [*Error] of what ended the job.
@@ -201,6 +200,10 @@ func (r *run) checkScratch() {
 		if s.spec.Reducers > 0 || s.spec.Output.Path == "" {
 			size += s.report.Bytes
 		}
+		for _, e := range s.expansions {
+			_, expanded := e.file.Expected()
+			size += expanded
+		}
 	}
 	var free int64
 	for _, agent := range r.arrived {
@@ -216,7 +219,7 @@ func (r *run) checkScratch() {
 	if !r.Fleet.Remote() {
 		where = "the scratch folder " + r.arrived[0].Resources.Scratch + " has"
 	}
-	r.warn(fmt.Sprintf("the input is %s, but %s only %s free for the maps' output; --scratch DIR names another",
+	r.warn(fmt.Sprintf("the input may need %s of scratch, but %s only %s free; --scratch DIR names another",
 		humanize.IBytes(uint64(size)), where, humanize.IBytes(uint64(free))))
 }
 

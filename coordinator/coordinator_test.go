@@ -263,6 +263,31 @@ func TestMapsStartWhileTheirFileIsExpanded(t *testing.T) {
 	wantEqual(t, "progress", b.progress.Steps[0].Phases[streaming.Map], PhaseProgress{Done: 4, Total: 4, Share: 1})
 }
 
+func TestAnAgentCannotClaimTheSubmittersFiles(t *testing.T) {
+	for name, spoil := range map[string]func(e *proto.Event, victim string){
+		"a part": func(e *proto.Event, victim string) { e.Result.Parts[0].Path = victim },
+		"a side file": func(e *proto.Event, victim string) {
+			e.Result.Files = []streaming.OutputFile{{Path: victim, Name: "x"}}
+		},
+		"a way up":     func(e *proto.Event, _ string) { e.Result.Parts[0].Path += "/../../../in/0000" },
+		"a name":       func(e *proto.Event, _ string) { e.Result.Parts[0].Name = "../../in/0000" },
+		"a chunk":      func(e *proto.Event, _ string) { e.Result.Chunk = "../ledger" },
+		"a map's news": func(e *proto.Event, victim string) { e.Pieces = []input.Piece{{Path: victim, Copy: "chunk:A"}} },
+	} {
+		b := newBench(t, 0, 1)
+		b.attempt = func(_ context.Context, a streaming.Attempt, _ func(proto.Event) error) (proto.Event, error) {
+			event, err := b.succeed(a)
+			spoil(&event, b.dir+"/in/0000")
+			return event, err
+		}
+		if _, err := b.run(t.Context()); err == nil || !strings.HasPrefix(err.Error(), "map 0 failed on h: the agent failed: it") {
+			t.Errorf("%s: got %v", name, err)
+		}
+		wantEqual(t, name, b.read(b.dir+"/in/0000"), "\x00")
+		b.wantEnd("failed")
+	}
+}
+
 func TestGroupedSplitsAreEachRunOnce(t *testing.T) {
 	b := newBench(t, 0, make([]int, 200)...)
 	b.resources.Slots = 4
@@ -376,7 +401,7 @@ func TestStagingGoesOnlyOnceAttemptsAreDead(t *testing.T) {
 
 func TestTooLittleScratchIsAWarningIfTheJobShuffles(t *testing.T) {
 	for reducers, want := range [][]string{nil, {
-		"warning: the input is 2.0 KiB, but the scratch folder /s has only 100 B free for the maps' output; --scratch DIR names another",
+		"warning: the input may need 2.0 KiB of scratch, but the scratch folder /s has only 100 B free; --scratch DIR names another",
 	}} {
 		b := newBench(t, reducers, 2048)
 		b.resources.Scratch, b.resources.ScratchFree = "/s", 100

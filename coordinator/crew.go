@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -92,7 +93,10 @@ func (r *run) note(change fleet.Change) (memberLost bool) {
 	r.pending = change.Pending
 	switch change.Kind {
 	case fleet.Joined:
-		r.hostNamed(change.Host).Resources = change.Agent.Resources
+		host := r.hostNamed(change.Host)
+		if host.Resources = change.Agent.Resources; strings.HasPrefix(host.Problem, "was lost:") {
+			host.Problem = "was lost, and came back" + host.Problem[len("was lost"):]
+		}
 		r.arrived = append(r.arrived, change.Agent)
 	case fleet.Refused:
 		r.tellOf(change.Host, "cannot join", change.Err.Error())
@@ -210,6 +214,9 @@ func (r *run) inviteArrived() {
 			opened, err := rpc.Call[proto.Opened](ctx, m.Client, proto.CallOpenJob, r.invitation)
 			if err != nil {
 				opened = proto.Opened{Step: proto.NoStep, Failure: m.failureOf(ctx, err)}
+			}
+			if opened.Failure == nil && r.invitation.Keep != "" && len(opened.Programs) != len(r.invitation.Steps) {
+				opened.Failure = &streaming.Failure{Cause: "its agent does not describe the job's programs", HostFault: true}
 			}
 			send(ctx, r.answers, answer{m, opened})
 		})

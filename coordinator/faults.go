@@ -74,18 +74,21 @@ func (t *tasks) noteFault(on *member, id schedule.Attempt, failure *streaming.Fa
 	}
 	for _, unread := range failure.Unread {
 		if holder := t.members[cmp.Or(unread.Holder, on.ID)]; holder != nil {
-			t.latest[holder.Host] = failure.Cause
+			t.latest[holder.Host] = "its data could not be read, again and again"
 		}
 	}
 }
 
 // tellUnread warns of bad chunks on hosts that are alive. The loss of a host is told by itself.
 func (t *tasks) tellUnread(unread []schedule.Output, failure *streaming.Failure) {
+	isNews := false
 	for _, output := range unread {
 		if holder := t.members[output.Agent]; holder != nil && !holder.isLost() && !t.toldUnread[holder.Host] {
-			t.toldUnread[holder.Host] = true
-			t.warn("some data on " + holder.Host + " could not be read, and is made again: " + failure.Cause)
+			t.toldUnread[holder.Host], isNews = true, true
 		}
+	}
+	if isNews {
+		t.warn("some work is done again: " + failure.Cause)
 	}
 }
 

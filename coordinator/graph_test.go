@@ -246,7 +246,7 @@ func TestAFinishedStepWhoseOutputIsDamagedIsRunAgain(t *testing.T) {
 	const job = `
 steps:
 	- {name: a, input: stdin, map: 'echo a >&2; cat'}
-	- {name: b, input: in/1, map: 'echo b >&2; cat'}
+	- {name: b, input: in/1*, map: 'echo b >&2; cat'}
 	- name: c
 		input: ["step:a", "step:b"]
 		group_by: none
@@ -260,6 +260,7 @@ steps:
 cat >/dev/null
 if mkdir "$ONCE" 2>/dev/null; then
 	for chunk in $(find "$SCRATCH" -path '*/chunks/*' -exec grep -l precious {} +); do echo rot >"$chunk"; done
+	echo late >"$ONCE/../in/1-late"
 fi
 echo c
 `)
@@ -268,7 +269,7 @@ echo c
 		t.Errorf("without its work kept, it gave %#v (%[1]v)", failure)
 	}
 
-	must(t, os.Remove(s.dir+"/once"))
+	must(t, errors.Join(os.Remove(s.dir+"/once"), os.Remove(s.dir+"/in/1-late")))
 	s.succeed(text, keep)
 	wantEqual(t, "stdout", s.printed.String(), "c\nprecious\n")
 	wantEqual(t, "runs of each mapper", []int{strings.Count(s.stderr, "] a\n"), strings.Count(s.stderr, "] b\n")}, []int{2, 1})

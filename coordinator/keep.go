@@ -16,7 +16,7 @@ import (
 	"gomr/streaming/input"
 )
 
-// store is what a job has in the submitter's scratch: its stdin, what may outlast
+// store is what a job has in the submitter's scratch: its stdin and stdout, what may outlast
 // it, and a local agent's chunks if the coordinator reads them.
 type store struct {
 	// folder is nil if the chunks are the agent's own business.
@@ -37,7 +37,7 @@ type store struct {
 // openStore gives the job a store, if it needs one.
 func (r *run) openStore() (err error) {
 	readsChunks := func(s *step) bool {
-		return s.spec.Output.Path == "" && !r.Fleet.Remote() || slices.ContainsFunc(s.sources, func(src *source) bool { return src.Stdin })
+		return s.spec.Output.Path == "" && (s.spec.Output.Stdout || !r.Fleet.Remote()) || slices.ContainsFunc(s.sources, func(src *source) bool { return src.Stdin })
 	}
 	parent, job := r.Scratch, r.job
 	if !r.options.Keep {
@@ -111,7 +111,7 @@ func (a *attempt) task() kept.Task {
 	if a.work.Phase == streaming.Reduce {
 		task.Shuffled = s.shuffle.Shuffled
 	}
-	if m := a.member; m != nil && len(m.programs) > 0 {
+	if m := a.member; m != nil && s.id.Number < len(m.programs) {
 		task.Host, task.Programs = m.Host, m.programs[s.id.Number]
 	}
 	for _, split := range a.work.Splits {

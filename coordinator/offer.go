@@ -37,7 +37,7 @@ func (t *tasks) prepare(s *step, phase streaming.Phase) {
 // yield takes in the pieces that a running expansion has finished.
 func (t *tasks) yield(a *attempt, pieces []input.Piece) {
 	for _, piece := range pieces {
-		if id, isChunk := chunk.IDOf(piece.Copy); isChunk {
+		if id, ok := chunk.IDOf(piece.Copy); ok {
 			t.makers[id] = a.id()
 		}
 	}
@@ -158,7 +158,7 @@ func (t *tasks) workOf(a *attempt) schedule.Work {
 	}
 	work.Attempts, work.Memory, work.CPUs, work.Speculate = stage.Attempts, stage.Memory, stage.CPUs, stage.Speculate
 	for path := range a.eachInput {
-		if id, isChunk := chunk.IDOf(path); isChunk {
+		if id, ok := chunk.IDOf(path); ok {
 			work.Reads = append(work.Reads, t.makers[id].Task)
 		}
 	}

@@ -2,8 +2,13 @@ package coordinator
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"iter"
 	"maps"
+
+	"golang.org/x/sync/errgroup"
 
 	"gomr/coordinator/schedule"
 	"gomr/dfs"
@@ -20,7 +25,7 @@ func (t *tasks) grant(paths iter.Seq[string]) chunk.Places {
 	}
 	places := chunk.Places{}
 	for path := range paths {
-		if id, isChunk := chunk.IDOf(path); isChunk {
+		if id, ok := chunk.IDOf(path); ok {
 			places[id] = t.scheduler.Holders(t.makers[id].Task)
 		} else {
 			t.share.AllowRead(path)
@@ -68,6 +73,30 @@ func (r *run) filesAt(places chunk.Places) dfs.FileSystem {
 		}
 		return r.files // which says that the chunk is missing
 	})
+}
+
+// fetchPrinted brings home the chunks that are for stdout, whose reader may take longer than the hosts last.
+func (t *tasks) fetchPrinted(ctx context.Context) error {
+	const atOnce = 8
+	for _, s := range t.steps {
+		if !s.spec.Output.Stdout {
+			continue
+		}
+		places := t.placesOfParts([]*step{s})
+		files := t.filesAt(places)
+		fetches, ctx := errgroup.WithContext(ctx)
+		fetches.SetLimit(atOnce)
+		for id := range places {
+			fetches.Go(func() error { return t.folder.Chunks().CopyFrom(ctx, files, id) })
+		}
+		err := fetches.Wait()
+		if _, unread := errors.AsType[*chunk.UnreadError](err); unread {
+			return s.blame(&OutputLostError{Step: s.spec.Name})
+		} else if err != nil {
+			return s.blame(fmt.Errorf("fetching the result for stdout: %w", err))
+		}
+	}
+	return nil
 }
 
 // copy has an agent make a copy of a winner's chunks.

@@ -60,7 +60,7 @@ func (r *run) planOutput(ctx context.Context, s *step) (err error) {
 
 // listInput finds a step's files, and the steps that it reads.
 func (r *run) listInput(ctx context.Context, s *step) error {
-	for _, each := range s.spec.Sources {
+	for number, each := range s.spec.Sources {
 		src := &source{Input: each.Input}
 		s.sources = append(s.sources, src)
 		switch {
@@ -68,7 +68,7 @@ func (r *run) listInput(ctx context.Context, s *step) error {
 			src.producer = r.find(src.Step)
 			s.needs = append(s.needs, src.producer)
 		case !src.Stdin:
-			listing, err := input.List(ctx, r.Files, s.spec.Dir, src.Input)
+			listing, err := r.list(ctx, s, number)
 			if errors.Is(err, input.ErrSpecialFile) && s.spec.Dialect == conf.Native {
 				return fmt.Errorf("%w, or pipe it into gomr and name the input `stdin`", err)
 			} else if err != nil {
@@ -89,6 +89,13 @@ func (r *run) listInput(ctx context.Context, s *step) error {
 		}
 	}
 	return nil
+}
+
+func (r *run) list(ctx context.Context, s *step, source int) (_ *input.Listing, err error) {
+	if s.listings[source] == nil {
+		s.listings[source], err = input.List(ctx, r.Files, s.spec.Dir, s.spec.Sources[source].Input)
+	}
+	return s.listings[source], err
 }
 
 // divideEarly cuts the sources that need nothing but their files, and divides

@@ -14,7 +14,6 @@ import (
 
 	"gomr/conf"
 	"gomr/coordinator/commit"
-	"gomr/dfs"
 )
 
 const (
@@ -109,7 +108,7 @@ func (s *step) addFiles(output *commit.Output) {
 
 // print writes to stdout the parts that are for it. A reader that has gone is no
 // error, and one that has stalled is left when ctx ends.
-func (r *run) print(ctx context.Context, files dfs.FileSystem) error {
+func (r *run) print(ctx context.Context) error {
 	var paths []string
 	for _, s := range r.steps {
 		if !s.spec.Output.Stdout {
@@ -126,7 +125,7 @@ func (r *run) print(ctx context.Context, files dfs.FileSystem) error {
 		return nil
 	}
 	printed := make(chan error, 1)
-	go func() { printed <- r.printParts(ctx, files, paths) }()
+	go func() { printed <- r.printParts(ctx, paths) }()
 	var err error
 	select {
 	case err = <-printed:
@@ -139,10 +138,10 @@ func (r *run) print(ctx context.Context, files dfs.FileSystem) error {
 	return &PrintError{Err: err}
 }
 
-func (r *run) printParts(ctx context.Context, files dfs.FileSystem, paths []string) error {
+func (r *run) printParts(ctx context.Context, paths []string) error {
 	var block []byte
 	for _, path := range paths {
-		part, err := files.Open(ctx, path)
+		part, err := r.files.Open(ctx, path)
 		if err != nil {
 			return err
 		}

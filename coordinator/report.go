@@ -58,7 +58,7 @@ type Host struct {
 type HostReport struct {
 	// Host has only a Name if it never joined.
 	Host
-	// Tasks counts its winning attempts.
+	// Tasks counts the tasks that it has finished, less those whose results the scheduler gave up.
 	Tasks int
 	// Problem says why it did not join, was lost or was set aside, if it was.
 	Problem string

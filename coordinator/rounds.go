@@ -3,8 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-
-	"gomr/dfs/chunk"
 )
 
 const (
@@ -15,26 +13,26 @@ const (
 
 var errAllLost = errors.New("every host was lost")
 
-// runRounds runs the job's tasks, and returns where the chunks to be printed are.
+// runRounds runs the job's tasks.
 //
 // Some losses are beyond the scheduler, which neither takes back a host's chunks
 // nor returns to a finished step. A job that keeps its work then begins another
 // round, in which it resumes itself.
-func (r *run) runRounds(ctx context.Context) (chunk.Places, error) {
+func (r *run) runRounds(ctx context.Context) error {
 	for {
 		if err := r.open(ctx, r.options.Resume || r.round > 0); err != nil {
-			return nil, err
+			return err
 		}
-		printed, err := r.runTasks(ctx)
+		err := r.runTasks(ctx)
 		_, outputLost := errors.AsType[*OutputLostError](err)
 		if !errors.Is(err, errAllLost) && (!outputLost || !r.canCarryOn()) {
-			return printed, err
+			return err
 		}
 		if outputLost || r.pending > 0 {
 			r.warn(err.Error() + "; the job carries on from the finished tasks that are left")
 		}
 		if err := r.nextRound(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 }
@@ -49,14 +47,11 @@ func (r *run) nextRound(ctx context.Context) error {
 		return err
 	}
 	r.round++
-	for _, host := range r.hosts {
-		host.Tasks = 0
-	}
 	for number, old := range r.steps {
 		s := newStep(old.id, r.job.Steps[number])
 		s.staging, s.firstTry = old.staging, r.round*triesPerRound
 		s.report.Staging, s.report.Retries, s.report.Lost, s.report.Twins = old.report.Staging, old.report.Retries, old.report.Lost, old.report.Twins
-		r.steps[number] = s
+		s.listings, r.steps[number] = old.listings, s
 	}
 	return r.planInputs(ctx)
 }

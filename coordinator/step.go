@@ -23,6 +23,8 @@ type step struct {
 	spec    streaming.Step
 	needs   []*step
 	sources []*source
+	// listings has what each source's patterns matched, by its number. Later rounds read the same files.
+	listings map[int]*input.Listing
 	// staging holds its attempts' files. It is its own if it publishes an output.
 	staging *commit.Staging
 	// firstTry keeps its attempts' names apart from those of earlier rounds.
@@ -71,7 +73,7 @@ type source struct {
 
 func newStep(id proto.StepID, spec conf.Step) *step {
 	spec.Files = slices.Clone(spec.Files) // their Parts are filled in
-	s := &step{id: id, spec: streaming.Step{Step: spec, JobID: id.JobID}, tally: newTally()}
+	s := &step{id: id, spec: streaming.Step{Step: spec, JobID: id.JobID}, listings: map[int]*input.Listing{}, tally: newTally()}
 	s.report.Name, s.report.Reducers = spec.Name, spec.Reducers
 	return s
 }

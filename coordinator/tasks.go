@@ -39,9 +39,9 @@ type tasks struct {
 	workers sync.WaitGroup
 }
 
-// runTasks runs every task to success, and returns where the chunks to be printed are.
+// runTasks runs every task to success, and leaves the chunks to be printed in the job's store.
 // After an error, attempts may still be dying: CloseJob waits for them.
-func (r *run) runTasks(ctx context.Context) (printed chunk.Places, err error) {
+func (r *run) runTasks(ctx context.Context) (err error) {
 	tasksCtx, cancel := context.WithCancel(ctx)
 	t := &tasks{
 		run: r, ctx: tasksCtx, began: time.Now(), scheduler: schedule.New(r.graph()),
@@ -55,9 +55,9 @@ func (r *run) runTasks(ctx context.Context) (printed chunk.Places, err error) {
 	t.workers.Wait()
 	if err != nil {
 		t.keepFailure(ctx)
-		return nil, err
+		return err
 	}
-	return t.placesOfParts(slices.DeleteFunc(slices.Clone(r.steps), func(s *step) bool { return !s.spec.Output.Stdout })), nil
+	return t.fetchPrinted(ctx)
 }
 
 func (t *tasks) loop() (err error) {

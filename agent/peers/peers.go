@@ -85,7 +85,7 @@ func (p *Peers) peer(id proto.AgentID) *peer {
 // Gone ends all calls to and from these peers, and fails later ones.
 func (p *Peers) Gone(ids []proto.AgentID) {
 	for _, id := range ids {
-		p.peer(id).end(fmt.Errorf("the agent %s is gone", id))
+		p.peer(id).end(fmt.Errorf("the agent on %s is gone", id.Host()))
 		p.listener.Ban(string(id))
 	}
 }

@@ -342,7 +342,7 @@ func TestGoneEndsCallsAtOnce(t *testing.T) {
 			time.AfterFunc(time.Second, func() { a.Gone([]proto.AgentID{"b"}) })
 			for _, id := range []proto.AgentID{"b", "b", "unknown"} {
 				_, err := rpc.Call[string](t.Context(), a.Client(id), "name", time.Hour)
-				if err == nil || !strings.HasSuffix(err.Error(), string(id)+" is gone") || time.Since(start) != time.Second {
+				if err == nil || !strings.HasSuffix(err.Error(), id.Host()+" is gone") || time.Since(start) != time.Second {
 					t.Errorf("got %v after %v", err, time.Since(start))
 				}
 			}

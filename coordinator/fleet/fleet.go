@@ -163,5 +163,5 @@ func (f *Fleet) findLink(name string) (*rpc.Link, error) {
 	if agent := f.live(proto.AgentID(name)); agent != nil {
 		return agent.link, nil
 	}
-	return nil, fmt.Errorf("the agent %s is gone", name)
+	return nil, fmt.Errorf("the agent on %s is gone", proto.AgentID(name).Host())
 }

@@ -322,8 +322,21 @@ func TestAHostIsRelaunchedThreeTimes(t *testing.T) {
 		l.settle()
 		l.down.Store(true)
 		l.agent("a").kill()
-		l.want("0s lost a 1: "+ended, "5.25s refused a 0: no route")
+		l.want("0s lost a 1: "+ended, "37.25s refused a 0: no route")
 		l.wantNoMore()
+	})
+}
+
+func TestAHostWhoseAgentsLastIsAlwaysRelaunched(t *testing.T) {
+	bubble(t, func(_ *testing.T, l *lab) {
+		l.launch("a")
+		l.settle()
+		for round := range 2 * maxRelaunches {
+			time.Sleep(soundTime)
+			l.agent("a").kill()
+			lost := soundTime + time.Duration(round)*(soundTime+firstPause)
+			l.want(lost.String()+" lost a 1: "+ended, (lost+firstPause).String()+" joined a 0")
+		}
 	})
 }
 

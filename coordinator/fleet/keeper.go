@@ -17,10 +17,14 @@ const (
 	// not after retryTime: a failure that took so long will take as long again.
 	maxRetries = 2
 	retryTime  = 5 * time.Second
-	// maxRelaunches bounds the launches, failed ones too, after a host has first joined.
+	// Once a host has joined, it is given up when an agent is lost after maxRelaunches
+	// launches, or a launch fails after maxFailures. An agent that lasts soundTime clears the count.
 	maxRelaunches = 3
-	// firstPause comes before a second launch. Each further pause is four times as long.
-	firstPause = 250 * time.Millisecond
+	maxFailures   = 5
+	soundTime     = 10 * time.Second
+	// firstPause comes before a second launch. Each further one is four times as long, up to longestPause.
+	firstPause   = 250 * time.Millisecond
+	longestPause = 16 * time.Second
 )
 
 // keeper keeps an agent on one host.
@@ -41,15 +45,18 @@ func (k *keeper) keep(ctx context.Context) {
 		agent, err = k.launchAfterPause(ctx, retries)
 	}
 	for relaunches := 0; ; relaunches++ {
-		again := relaunches < maxRelaunches
 		if err == nil {
+			joined := time.Now()
 			k.fleet.join(agent)
 			why := k.fleet.attend(agent)
-			again = again && ctx.Err() == nil && k.fleet.life.Err() == nil
+			if time.Since(joined) >= soundTime {
+				relaunches = 0
+			}
+			again := relaunches < maxRelaunches && ctx.Err() == nil && k.fleet.life.Err() == nil
 			if k.fleet.lose(agent, reason(why), again); !again {
 				return
 			}
-		} else if relaunches == 0 || !again || !worthRetrying(ctx, err) {
+		} else if relaunches == 0 || relaunches >= maxFailures || !worthRetrying(ctx, err) {
 			k.fleet.refuse(k.host.Name, reason(err))
 			return
 		}
@@ -66,7 +73,7 @@ func (k *keeper) launchAfterPause(ctx context.Context, earlierPauses int) (*Agen
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-time.After(firstPause << (2 * earlierPauses)):
+	case <-time.After(min(firstPause<<(2*earlierPauses), longestPause)):
 		return k.launch(ctx)
 	}
 }

@@ -8,8 +8,15 @@ import (
 	"strings"
 )
 
-// Holder names the agent in whose store a chunk is.
+// Holder names the agent in whose store a chunk is: its host, and after a # what
+// tells it from that host's other agents.
 type Holder string
+
+// Host returns what users know the holder as.
+func (h Holder) Host() string {
+	host, _, _ := strings.Cut(string(h), "#")
+	return host
+}
 
 // Places lists the holders of some chunks.
 type Places map[ID][]Holder
@@ -42,7 +49,7 @@ func UnreadFrom(holder Holder, cause error, ids ...ID) *UnreadError {
 	if errors.Is(cause, io.EOF) { // or a reader would take it for the end of the data
 		cause = errors.New(cause.Error())
 	}
-	e := &UnreadError{Err: fmt.Errorf("the data on %s cannot be read: %w", cmp.Or(holder, "this host"), cause)}
+	e := &UnreadError{Err: fmt.Errorf("the data on %s cannot be read: %w", cmp.Or(holder.Host(), "this host"), cause)}
 	for _, id := range ids {
 		e.Copies = append(e.Copies, Copy{id, holder})
 	}
