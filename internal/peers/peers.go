@@ -121,7 +121,7 @@ func (p *Peers) Gone(ids []proto.AgentID) {
 		if peer.life.Err() != nil {
 			continue
 		}
-		peer.end(fmt.Errorf("the agent %s is gone", id))
+		peer.end(fmt.Errorf("the agent on %s is gone", id.Host()))
 		p.listener.Ban(string(id))
 		if p.gone = append(p.gone, id); len(p.gone) > remembered {
 			delete(p.peers, p.gone[0])
