@@ -60,7 +60,7 @@ const (
 
 const (
 	defaultReplication = 3
-	maxReplication     = 16
+	maxReplication     = 32
 	minChunkSize       = 64 << 10
 	maxChunkSize       = 1 << 30
 	maxClusterName     = 64
