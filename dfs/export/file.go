@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"gomr/dfs"
+	"gomr/dfs/ahead"
 	"gomr/dfs/chunk"
 	"gomr/internal/rpc"
 )
@@ -42,6 +43,7 @@ func (c *Client) Open(ctx context.Context, name string) (dfs.File, error) {
 		return nil, err
 	}
 	f.ctx, f.cancel = context.WithCancel(ctx)
+	f.ranges = ahead.NewReader(f.ctx, h.Size, f.fetchRange)
 	return f, nil
 }
 
@@ -51,7 +53,7 @@ func (c *Client) fetch(ctx context.Context, request reading, p []byte) (h header
 		var body io.ReadCloser
 		if h, body, err = c.download(ctx, request); err == nil {
 			if n, err = fill(body, p); err == nil || errors.Is(err, io.EOF) {
-				err = finish(body)
+				err = ahead.Finish(body)
 			}
 			_ = body.Close()
 		}
@@ -72,18 +74,6 @@ func (c *Client) download(ctx context.Context, request reading) (h header, body 
 	return h, body, nil
 }
 
-// finish reads the end of a stream, which leaves its connection fit for another call.
-func finish(body io.Reader) error {
-	switch _, err := fill(body, make([]byte, 1)); {
-	case err == nil:
-		return errors.New("more bytes came than were asked for")
-	case errors.Is(err, io.EOF):
-		return nil
-	default:
-		return err
-	}
-}
-
 // file is a file on the server, which opens it anew for each range.
 type file struct {
 	client *Client
@@ -97,8 +87,7 @@ type file struct {
 	block *[blockSize]byte
 	whole *bytes.Reader // in block, if the file came with its opening
 
-	leading sync.Mutex
-	lead    cursor
+	ranges *ahead.Reader
 }
 
 func (f *file) Stat() (dfs.Info, error) {
@@ -114,27 +103,45 @@ func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
 	if f.whole != nil {
 		return f.whole.ReadAt(p, offset)
 	}
-	// A read beside another does not wait for it, nor spoil what it has fetched ahead.
-	c := &f.lead
-	if f.leading.TryLock() {
-		defer f.leading.Unlock()
-	} else {
-		c = &cursor{}
-		defer c.drop()
-	}
 	err = twice(func() error {
-		more, err := c.read(f, p[n:], offset+int64(n))
+		more, err := f.ranges.ReadAt(p[n:], offset+int64(n))
 		n += more
 		return err
 	})
 	return n, err
 }
 
+func (f *file) fetchRange(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
+	h, body, err := f.client.download(ctx, reading{Target: f.client.target(f.path), Offset: offset, Length: length})
+	if err != nil {
+		return nil, decodeError(f.ctx, "read", f.path, err)
+	}
+	if err := f.checkSame(h); err != nil {
+		_ = body.Close()
+		return nil, err
+	}
+	return rangeBody{body, f}, nil
+}
+
+// rangeBody explains the errors of a range's stream.
+type rangeBody struct {
+	io.ReadCloser
+	file *file
+}
+
+func (b rangeBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if errors.Is(err, io.EOF) {
+		return n, io.EOF
+	}
+	return n, decodeError(b.file.ctx, "read", b.file.path, err)
+}
+
 func (f *file) Close() error {
 	f.cancel()
 	f.inUse.Lock()
 	defer f.inUse.Unlock()
-	if f.lead.drop(); f.block != nil {
+	if _ = f.ranges.Close(); f.block != nil {
 		blocks.Put(f.block)
 		f.block, f.whole = nil, nil
 	}
