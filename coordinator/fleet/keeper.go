@@ -22,9 +22,9 @@ const (
 	maxRelaunches = 3
 	maxFailures   = 5
 	soundTime     = 10 * time.Second
-	// firstPause comes before a second launch. Each further one is four times as long, up to longestPause.
-	firstPause   = 250 * time.Millisecond
-	longestPause = 16 * time.Second
+	// firstPause comes before a second launch. Each further one is four times as long, up to longestRelaunchPause.
+	firstPause           = 250 * time.Millisecond
+	longestRelaunchPause = 16 * time.Second
 )
 
 // keeper keeps an agent on one host.
@@ -74,7 +74,7 @@ func (k *keeper) launchAfterPause(ctx context.Context, earlierPauses int) (*Agen
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-time.After(min(firstPause<<(2*earlierPauses), longestPause)):
+	case <-time.After(min(firstPause<<(2*earlierPauses), longestRelaunchPause)):
 		return k.launch(ctx)
 	}
 }
