@@ -179,6 +179,9 @@ type attemptLog struct {
 }
 
 func (l *attemptLog) write(lines []byte) {
+	if l.run.ticket != nil {
+		l.run.ticket.Log(l.name, lines)
+	}
 	if l.run.record == nil || l.err != nil {
 		return
 	}

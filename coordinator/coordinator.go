@@ -20,6 +20,7 @@ import (
 	"gomr/coordinator/fleet"
 	"gomr/coordinator/kept"
 	"gomr/coordinator/record"
+	"gomr/coordinator/schedule"
 	"gomr/dfs"
 )
 
@@ -129,6 +130,10 @@ type run struct {
 	// files includes the chunks of the store.
 	files dfs.FileSystem
 
+	// ticket is nil unless there is a Registry, and allowance is the latest that it has given.
+	ticket    Ticket
+	allowance *schedule.Allowance
+
 	record                    *record.Record // nil if none can be kept
 	logWarning, recordWarning sync.Once
 }
@@ -153,7 +158,10 @@ func (r *run) execute(ctx context.Context) (err error) {
 	defer sweeps.Wait()
 	r.startRecord()
 	defer func() { r.finishRecord(ctx, err) }()
-	sweeps.Go(func() { record.Sweep(regardless, r.Files, r.Home, time.Now()) })
+	if err := r.register(ctx); err != nil {
+		return err
+	}
+	sweeps.Go(func() { record.Sweep(regardless, r.sweptFiles(), r.Home, time.Now()) })
 
 	defer r.removePrivate()
 	defer r.removeStagings(regardless)
@@ -164,14 +172,16 @@ func (r *run) execute(ctx context.Context) (err error) {
 	if err := r.openStore(); err != nil {
 		return err
 	}
-	if r.options.Keep { // only now that the folder to be resumed is locked
+	if r.keepsWork() { // only now that the folder to be resumed is locked
 		sweeps.Go(func() { kept.Sweep(r.Scratch, time.Now()) })
 	}
 
 	r.observer.Planned(r.describe())
 	r.checkScratch()
 
-	defer func() { r.warnIf("the job's scratch could not be removed", r.close(regardless, err == nil)) }()
+	defer func() {
+		r.warnIf("the job's scratch could not be removed", r.close(regardless, err == nil || !r.options.Keep))
+	}()
 	if err := r.runRounds(ctx); err != nil {
 		return err
 	}
@@ -191,7 +201,7 @@ func (r *run) explain(ctx context.Context, cause error) error {
 	if ctx.Err() != nil && !published && !errors.Is(cause, commit.ErrNotDurable) && !errors.Is(cause, commit.ErrStranded) {
 		e = &Error{Err: ctx.Err()}
 	}
-	e.Number, e.Kept, e.Debuggable = r.describe().Number, r.resumed() || r.hasWork, r.debuggable
+	e.Number, e.Kept, e.Debuggable = r.describe().Number, r.options.Keep && (r.resumed() || r.hasWork), r.debuggable
 	return e
 }
 

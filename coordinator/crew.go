@@ -184,7 +184,7 @@ func (r *run) writeInvitation(ctx context.Context) (err error) {
 		return nil
 	}
 
-	if r.options.Keep {
+	if r.keepsWork() {
 		request.Keep = r.folder.Name()
 	}
 	for _, s := range r.steps {
@@ -272,7 +272,7 @@ func (r *run) deserted() error {
 }
 
 // close ends the job on every agent that has heard of it. It can then be opened again.
-func (r *run) close(ctx context.Context, succeeded bool) error {
+func (r *run) close(ctx context.Context, dropKept bool) error {
 	if r.withdraw != nil {
 		r.withdraw()
 	}
@@ -288,7 +288,7 @@ func (r *run) close(ctx context.Context, succeeded bool) error {
 	for i, m := range r.invited {
 		closing.Go(func() {
 			var err error
-			replies[i], err = rpc.Call[proto.Closed](ctx, m.Client, proto.CallCloseJob, proto.CloseJob{JobID: r.id, Succeeded: succeeded})
+			replies[i], err = rpc.Call[proto.Closed](ctx, m.Client, proto.CallCloseJob, proto.CloseJob{JobID: r.id, Succeeded: dropKept})
 			if _, refused := errors.AsType[*rpc.RemoteError](err); refused {
 				errs[i] = err
 			}

@@ -27,6 +27,7 @@ type division struct {
 type expansion struct {
 	number, source int
 	file           input.Split
+	near           []string
 	// pieces are all that any attempt has yielded, and complete says that there are no more.
 	pieces   []input.Piece
 	complete bool

@@ -19,6 +19,8 @@ type mapTask struct {
 	first  int // the number of its first split
 	splits []input.Split
 	bytes  int64
+	// near lists the cluster's hosts that store most of those bytes.
+	near []string
 
 	// from, unless nil, is the expansion whose piece of that number is its one split.
 	from  *expansion

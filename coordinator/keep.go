@@ -34,13 +34,16 @@ type store struct {
 	stdinErr  error
 }
 
+// keepsWork says whether finished tasks are noted, for a later round or a later run.
+func (r *run) keepsWork() bool { return r.options.Keep || r.Registry != nil }
+
 // openStore gives the job a store, if it needs one.
 func (r *run) openStore() (err error) {
 	readsChunks := func(s *step) bool {
 		return s.spec.Output.Path == "" && (s.spec.Output.Stdout || !r.Fleet.Remote()) || slices.ContainsFunc(s.sources, func(src *source) bool { return src.Stdin })
 	}
 	parent, job := r.Scratch, r.job
-	if !r.options.Keep {
+	if !r.keepsWork() {
 		if !slices.ContainsFunc(r.steps, readsChunks) {
 			return nil
 		}
@@ -50,7 +53,7 @@ func (r *run) openStore() (err error) {
 		}
 		job = &conf.Job{} // which has no files to take fingerprints of
 	}
-	if r.folder, err = kept.Open(parent, r.id, job, r.options.Keep && r.options.Resume, append(r.stagingDirs(), r.Home)...); err != nil {
+	if r.folder, err = kept.Open(r.Files, parent, r.id, job, r.options.Keep && r.options.Resume, append(r.stagingDirs(), r.Home)...); err != nil {
 		return r.scratchError(err)
 	}
 	r.files = chunk.Mount(r.Files, r.folder.Chunks())
@@ -87,7 +90,11 @@ func (s *store) resumed() bool { return s.folder != nil && s.folder.Resumed() }
 
 // closeStore keeps the folder of a job that failed, if it holds anything of use.
 func (r *run) closeStore(succeeded bool) {
-	if r.folder != nil {
+	switch {
+	case r.folder == nil:
+	case !succeeded && !r.options.Keep:
+		r.warnIf("the job's scratch could not be removed", r.folder.Discard())
+	default:
 		r.warnIf("the job's kept work could not be put in order", r.folder.Close(succeeded))
 	}
 }
@@ -126,11 +133,11 @@ func (a *attempt) task() kept.Task {
 }
 
 // keep notes a winner for a later run, and returns its result and its stamp.
-func (r *run) keep(a *attempt, result *streaming.Result) (*streaming.Result, string) {
-	if !r.options.Keep {
+func (r *run) keep(ctx context.Context, a *attempt, result *streaming.Result) (*streaming.Result, string) {
+	if !r.keepsWork() {
 		return result, ""
 	}
-	done, err := r.folder.Keep(a.task(), result)
+	done, err := r.folder.Keep(ctx, a.task(), result)
 	if err != nil {
 		r.keepWarning.Do(func() { r.warnIf("some finished tasks cannot be kept for --resume", err) })
 	} else {

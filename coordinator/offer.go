@@ -23,7 +23,11 @@ func (t *tasks) prepare(s *step, phase streaming.Phase) {
 	s.phaseBegan = time.Now()
 	files := t.filesAt(t.placesOfParts(s.needs))
 	t.aside(func() func() error {
-		if err := t.gatherInput(t.ctx, s, files); err != nil {
+		err := t.gatherInput(t.ctx, s, files)
+		if err == nil && t.Registry != nil {
+			err = s.locate(t.ctx, files)
+		}
+		if err != nil {
 			return func() error { return s.blame(err) }
 		}
 		return func() error {
@@ -152,9 +156,9 @@ func (t *tasks) workOf(a *attempt) schedule.Work {
 		stage = &s.spec.Reduce
 	case streaming.Expand:
 		stage = &conf.Stage{Attempts: stage.Attempts}
-		work.Size = a.work.Splits[0].Length()
+		work.Size, work.Near = a.work.Splits[0].Length(), s.expansions[a.number].near
 	case streaming.Map:
-		work.Size = s.maps[a.number].bytes
+		work.Size, work.Near = s.maps[a.number].bytes, s.maps[a.number].near
 	}
 	work.Attempts, work.Memory, work.CPUs, work.Speculate = stage.Attempts, stage.Memory, stage.CPUs, stage.Speculate
 	for path := range a.eachInput {

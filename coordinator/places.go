@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gomr/conf/urlpath"
 	"gomr/coordinator/schedule"
 	"gomr/dfs"
 	"gomr/dfs/chunk"
@@ -27,7 +28,7 @@ func (t *tasks) grant(paths iter.Seq[string]) chunk.Places {
 	for path := range paths {
 		if id, ok := chunk.IDOf(path); ok {
 			places[id] = t.scheduler.Holders(t.makers[id].Task)
-		} else {
+		} else if urlpath.IsPlain(path) { // agents read the cluster's files themselves
 			t.share.AllowRead(path)
 		}
 	}

@@ -127,6 +127,9 @@ func (r *run) describe() Plan {
 	if r.record != nil {
 		plan.Number, plan.Logs = r.record.Number(), r.record.Dir()
 	}
+	if r.ticket != nil {
+		plan.Number = r.ticket.Number()
+	}
 	for _, s := range r.steps {
 		plan.Steps = append(plan.Steps, s.report.StepPlan)
 	}

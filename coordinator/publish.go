@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/coordinator/commit"
 )
 
@@ -43,7 +43,7 @@ func (r *run) createStagings(ctx context.Context) (err error) {
 			return err
 		}
 		// It is made by the first attempt that writes there, as few do.
-		if r.lastResort, err = commit.Plan(ctx, r.Files, conf.Output{Path: path.Join(dir, recordOutput)}, r.id); err != nil {
+		if r.lastResort, err = commit.Plan(ctx, r.Files, conf.Output{Path: urlpath.Join(dir, recordOutput)}, r.id); err != nil {
 			return err
 		}
 		r.stagings = append(r.stagings, r.lastResort)
@@ -82,6 +82,11 @@ func (r *run) publish(ctx context.Context) error {
 		}
 	}
 	began := time.Now()
+	if r.ticket != nil {
+		if err := r.ticket.Publishing(ctx); err != nil {
+			return fmt.Errorf("publishing the output: %w", err)
+		}
+	}
 	// Once begun it is seen through: it is short, and the work is all done.
 	if err := commit.Publish(context.WithoutCancel(ctx), outputs); err != nil {
 		return fmt.Errorf("publishing the output: %w", err)
@@ -100,7 +105,7 @@ func (s *step) addFiles(output *commit.Output) {
 		for _, file := range w.files {
 			s.report.SideFolder = output.Output()
 			if s.badRecords > 0 && strings.HasPrefix(file.Name, setAsidePrefix) {
-				s.report.SetAside = append(s.report.SetAside, path.Join(output.Output(), file.Name))
+				s.report.SetAside = append(s.report.SetAside, urlpath.Join(output.Output(), file.Name))
 			}
 		}
 	}
@@ -116,7 +121,7 @@ func (r *run) print(ctx context.Context) error {
 		}
 		for _, part := range s.parts() {
 			if s.spec.Output.Path != "" {
-				part.Path = path.Join(s.spec.Output.Path, part.Name)
+				part.Path = urlpath.Join(s.spec.Output.Path, part.Name)
 			}
 			paths = append(paths, part.Path)
 		}

@@ -181,6 +181,9 @@ type StepReport struct {
 	// Retries counts the attempts that failed, Lost the attempts and finished tasks
 	// that the cluster's faults undid, and Twins the attempts started beside one that lagged.
 	Retries, Lost, Twins int
+	// PlacedMaps counts the map tasks whose input is stored on the cluster's hosts, and
+	// LocalMaps those of them that ran on a host that has the most of it.
+	PlacedMaps, LocalMaps int
 	// Warnings are the winning attempts', each once and up to a bound, past which
 	// MoreWarnings is set.
 	Warnings     []string

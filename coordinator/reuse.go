@@ -30,7 +30,7 @@ type earlier struct {
 // newLookUp returns the function, for any goroutine, that finds what is left of each attempt's task.
 func (r *run) newLookUp(attempts []*attempt) func(context.Context) []earlier {
 	found := make([]earlier, len(attempts))
-	if !r.options.Keep {
+	if !r.keepsWork() {
 		return func(context.Context) []earlier { return found }
 	}
 	tasks := make([]kept.Task, len(attempts))

@@ -37,7 +37,7 @@ func (r *run) runRounds(ctx context.Context) error {
 	}
 }
 
-func (r *run) canCarryOn() bool { return r.options.Keep && r.round+1 < maxRounds }
+func (r *run) canCarryOn() bool { return r.keepsWork() && r.round+1 < maxRounds }
 
 func (r *run) nextRound(ctx context.Context) error {
 	if err := r.close(context.WithoutCancel(ctx), false); err != nil {

@@ -82,7 +82,7 @@ func (s *site) with(text string, use func(*Coordinator, *conf.Job)) {
 	near, far := net.Pipe()
 	served := make(chan error)
 	go func() {
-		served <- agent.Serve(context.Background(), far, conf.Settings{Scratch: s.scratch, Slots: 2, Memory: 64 << 20}, false)
+		served <- agent.Serve(context.Background(), far, conf.Settings{Scratch: s.scratch, Slots: 2, Memory: 64 << 20}, false, nil)
 	}()
 	agents, err := fleet.Here(s.Context(), near)
 	must(s.T, err)

@@ -1,11 +1,15 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"gomr/coordinator/record"
+	"gomr/dfs"
+	"gomr/dfs/local"
+	"gomr/dfs/mount"
 	"gomr/streaming"
 )
 
@@ -17,19 +21,48 @@ func (r *run) stagingDirs() (dirs []string) {
 }
 
 func (r *run) startRecord() {
-	started, err := record.Start(r.Home, r.id, r.job, r.stagingDirs())
+	start := record.Start
+	if r.Registry != nil {
+		start = record.StartUnnumbered
+	}
+	started, err := start(r.Home, r.id, r.job, r.stagingDirs())
 	r.warnIf("the job runs without a record or logs (GOMR_HOME names their folder)", err)
 	if err == nil {
 		r.record = started
 	}
 }
 
-// updateRecord gives the record the job's status, with the error that ended it, if any.
-func (r *run) updateRecord(failure error) {
+func (r *run) register(ctx context.Context) (err error) {
+	if r.Registry != nil {
+		r.ticket, err = r.Registry.Register(ctx, r.id, r.job, r.stagingDirs())
+	}
+	return err
+}
+
+// sweptFiles returns where killed jobs' stagings are removed. A cluster removes those
+// of its own jobs, and need not be the one that a killed local job wrote to.
+func (r *run) sweptFiles() dfs.FileSystem {
+	if r.Registry != nil {
+		return mount.New(local.FileSystem{}, nil)
+	}
+	return r.Files
+}
+
+// updateRecord gives the job's status to its record and its ticket.
+func (r *run) updateRecord(status record.Status) {
+	if r.ticket != nil {
+		r.ticket.Update(status)
+	}
 	if r.record == nil {
 		return
 	}
-	var status record.Status
+	if err := r.record.Update(status); err != nil {
+		r.recordWarning.Do(func() { r.warnIf("the job's progress could not be recorded", err) })
+	}
+}
+
+// status describes the job, with the error that ended it, if any.
+func (r *run) status(failure error) (status record.Status) {
 	if r.options.Keep {
 		status.Scratch = r.Scratch
 	}
@@ -43,9 +76,7 @@ func (r *run) updateRecord(failure error) {
 			Reused: maps.Reused + reduces.Reused, Counters: s.tally.counters(),
 		})
 	}
-	if err := r.record.Update(status); err != nil {
-		r.recordWarning.Do(func() { r.warnIf("the job's progress could not be recorded", err) })
-	}
+	return status
 }
 
 // whyNoReplay says why gomr debug cannot replay the failure that ended the job, or returns "".
@@ -66,15 +97,17 @@ func (r *run) whyNoReplay(failure error) string {
 }
 
 func (r *run) finishRecord(ctx context.Context, outcome error) {
-	if r.record == nil {
-		return
-	}
 	state := record.Failed
 	if outcome == nil {
 		state = record.Succeeded
 	} else if ctx.Err() != nil {
 		state, outcome = record.Interrupted, nil
 	}
-	r.updateRecord(outcome)
-	r.warnIf("the job's end could not be recorded", r.record.Finish(state, time.Now()))
+	status := r.status(outcome)
+	if r.record != nil {
+		r.warnIf("the job's end could not be recorded", cmp.Or(r.record.Update(status), r.record.Finish(state, time.Now())))
+	}
+	if r.ticket != nil {
+		r.warnIf("the cluster could not be told of the job's end", r.ticket.Finish(context.WithoutCancel(ctx), state, status))
+	}
 }

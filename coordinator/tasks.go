@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"gomr/conf/urlpath"
 	"gomr/coordinator/fleet"
 	"gomr/coordinator/schedule"
 	"gomr/dfs/chunk"
@@ -52,7 +53,9 @@ func (r *run) runTasks(ctx context.Context) (err error) {
 		err = t.preferDamage(err)
 	}
 	cancel()
-	t.workers.Wait()
+	if t.workers.Wait(); t.ticket != nil {
+		t.ticket.Report(schedule.Usage{})
+	}
 	if err != nil {
 		t.keepFailure(ctx)
 		return err
@@ -63,6 +66,13 @@ func (r *run) runTasks(ctx context.Context) (err error) {
 func (t *tasks) loop() (err error) {
 	ticker := time.NewTicker(tickPeriod)
 	defer ticker.Stop()
+	var allowances <-chan schedule.Allowance
+	if t.ticket != nil {
+		if allowances = t.ticket.Allowances(); t.allowance == nil {
+			t.allowance = new(<-allowances)
+		}
+		t.scheduler.Handle(0, *t.allowance) // it has no agent to act on yet
+	}
 	for _, id := range slices.Sorted(maps.Keys(t.members)) {
 		if err := t.enlist(t.members[id]); err != nil {
 			return err
@@ -72,9 +82,15 @@ func (t *tasks) loop() (err error) {
 		if t.observer.Progress(t.progress()); t.committed {
 			return nil
 		}
+		if t.ticket != nil {
+			t.ticket.Report(t.scheduler.Usage())
+		}
 		select {
 		case <-t.ctx.Done():
 			err = t.ctx.Err()
+		case allowance := <-allowances:
+			t.allowance = &allowance
+			err = t.handle(allowance, nil)
 		case n := <-t.inbox:
 			err = t.hear(n)
 		case rest := <-t.returns:
@@ -84,7 +100,7 @@ func (t *tasks) loop() (err error) {
 		case answer := <-t.answers:
 			err = t.answer(answer)
 		case <-ticker.C:
-			t.updateRecord(nil)
+			t.updateRecord(t.status(nil))
 			err = t.handle(schedule.Tick{}, nil)
 		}
 	}
@@ -190,7 +206,7 @@ func (t *tasks) obey(action schedule.Action, about *news) error {
 		}
 	case schedule.Accept:
 		a := about.from
-		result, stamp := t.keep(a, about.Result)
+		result, stamp := t.keep(t.ctx, a, about.Result)
 		return t.accept(a, result, stamp, t.hostNamed(a.member.Host))
 	case schedule.Revoke:
 		t.revoke(action)
@@ -225,7 +241,7 @@ func (t *tasks) start(order schedule.Start) {
 
 	ctx, kill := context.WithCancel(t.ctx)
 	a.stop = kill
-	if t.share != nil {
+	if t.share != nil && urlpath.IsPlain(a.work.OutputDir) {
 		revoke := t.share.AllowWrite(s.staging.Dir(), a.work.OutputDir)
 		a.stop = func() { revoke(); kill() }
 	}

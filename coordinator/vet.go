@@ -3,11 +3,11 @@ package coordinator
 import (
 	"errors"
 	"fmt"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"gomr/conf/urlpath"
 	"gomr/dfs/chunk"
 	"gomr/internal/proto"
 	"gomr/streaming"
@@ -45,5 +45,5 @@ func isChunk(name string) bool {
 }
 
 func isBeneath(name, dir string) bool {
-	return name == path.Clean(name) && strings.HasPrefix(name, dir+"/")
+	return name == urlpath.Clean(name) && strings.HasPrefix(name, dir+"/")
 }

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"errors"
+	"slices"
 
 	"gomr/coordinator/kept"
 	"gomr/coordinator/schedule"
@@ -118,6 +119,13 @@ func (s *step) parts() (parts []streaming.OutputFile) {
 
 // sumUp completes the report of a step that has finished.
 func (s *step) sumUp() {
+	for number, w := range s.winners[streaming.Map] {
+		if near := s.maps[number].near; w.host != nil && len(near) > 0 {
+			if s.report.PlacedMaps++; slices.Contains(near, w.host.Name) {
+				s.report.LocalMaps++
+			}
+		}
+	}
 	for w := range s.eachWinner {
 		s.report.OutputFiles += len(w.parts) + len(w.files)
 		s.tally.weigh(w.heavyKeys)
