@@ -75,19 +75,19 @@ linters:
           allow: [gomr/conf, gomr/dfs, gomr/streaming]
           deny: *upward
         proto:
-          files: ["${base-path}/internal/proto/**", "!$test"]
+          files: ["${base-path}/internal/proto/**", "${base-path}/internal/peers/**", "!$test"]
           list-mode: lax
-          allow: [gomr/conf, gomr/dfs, gomr/internal/rpc, gomr/streaming]
+          allow: [gomr/conf, gomr/dfs, gomr/internal/proto, gomr/internal/rpc, gomr/streaming]
           deny: *upward
         agent:
           files: ["${base-path}/agent/**", "!$test"]
           list-mode: lax
-          allow: [gomr/agent, gomr/conf, gomr/dfs, gomr/internal/proto, gomr/internal/rpc, gomr/streaming]
+          allow: [gomr/agent, gomr/conf, gomr/dfs, gomr/internal/peers, gomr/internal/proto, gomr/internal/rpc, gomr/streaming]
           deny: *upward
         coordinator:
           files: ["${base-path}/coordinator/**", "!$test"]
           list-mode: lax
-          allow: [gomr/conf, gomr/coordinator, gomr/dfs, gomr/internal/proto, gomr/internal/rpc, gomr/streaming]
+          allow: [gomr/conf, gomr/coordinator, gomr/dfs, gomr/internal/peers, gomr/internal/proto, gomr/internal/rpc, gomr/streaming]
           deny: *upward
         mains:
           files: ["${base-path}/cmd/**", "!$test"]
@@ -95,12 +95,12 @@ linters:
           allow: [gomr/internal/cli]
           deny: *upward
         scheduler:
-          files: ["${base-path}/coordinator/schedule/**", "!$test"]
+          files: ["${base-path}/coordinator/schedule/**", "${base-path}/dfs/repair/plan/**", "!$test"]
           list-mode: lax
           deny:
-            - { pkg: net, desc: the scheduler is pure }
-            - { pkg: os, desc: the scheduler is pure }
-            - { pkg: sync, desc: the scheduler is pure }
+            - { pkg: net, desc: decisions are pure }
+            - { pkg: os, desc: decisions are pure }
+            - { pkg: sync, desc: decisions are pure }
         processes:
           files:
             - $all
