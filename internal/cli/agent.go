@@ -39,7 +39,7 @@ func isAgentLink(args []string) bool { return slices.Equal(args, []string{"agent
 
 // runDiallingAgent serves a standing cluster whose head has not launched it.
 func runDiallingAgent(args []string, stdout, stderr io.Writer) int {
-	line, err := parseClusterLine("agent", args, withHostOptions|withName)
+	line, err := parseClusterArgs("agent", args, withHostOptions|withName)
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
 		return answer(stdout, stderr, agentUsage)
@@ -73,7 +73,7 @@ func runDiallingAgent(args []string, stdout, stderr io.Writer) int {
 }
 
 // ownHost is this machine as the command line describes it. A folder that is named here may be relative.
-func (l *clusterLine) ownHost() (host conf.Host, err error) {
+func (l *clusterArgs) ownHost() (host conf.Host, err error) {
 	if host.Name = l.name; host.Name == "" {
 		if host.Name, err = os.Hostname(); err != nil {
 			return host, err

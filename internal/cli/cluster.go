@@ -52,7 +52,7 @@ The manual is docs/cluster.md in gomr's source.
 
 // clusterCommand is one of the commands of gomr cluster, with its line.
 type clusterCommand struct {
-	*clusterLine
+	*clusterArgs
 	stdout, stderr io.Writer
 	display        *display
 	user           cluster.User
@@ -76,7 +76,7 @@ func runCluster(ctx context.Context, args []string, stdout, stderr io.Writer) in
 		"recover": {withSSHConfig | withForce, (*clusterCommand).recover},
 	}
 	chosen, known := verbs[verb]
-	line, err := parseClusterLine("cluster "+verb, args, chosen.has)
+	line, err := parseClusterArgs("cluster "+verb, args, chosen.has)
 	switch {
 	case errors.Is(err, pflag.ErrHelp) || verb == "help":
 		return answer(stdout, stderr, clusterUsage)
@@ -91,7 +91,7 @@ func runCluster(ctx context.Context, args []string, stdout, stderr io.Writer) in
 		return exitUsage
 	}
 
-	c := &clusterCommand{clusterLine: line, stdout: stdout, stderr: stderr, display: newDisplay(stderr, nil, nil)}
+	c := &clusterCommand{clusterArgs: line, stdout: stdout, stderr: stderr, display: newDisplay(stderr, nil, nil)}
 	c.user = cluster.User{Environ: os.Environ(), Tell: c.tell}
 	if ask := guard.OwnTerminal(); ask != nil {
 		asker, stop := newAsker(ctx, ask, c.display)

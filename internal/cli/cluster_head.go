@@ -26,7 +26,7 @@ func runCoordinator(ctx context.Context, args []string, stdout, stderr io.Writer
 	config := cluster.Config{Environ: os.Environ(), Describe: describeDetached}
 	open := openDetached
 	if !slices.Equal(args, []string{cluster.DetachedFlag}) {
-		line, err := parseClusterLine("coordinator", args, withSSHConfig)
+		line, err := parseClusterArgs("coordinator", args, withSSHConfig)
 		if errors.Is(err, pflag.ErrHelp) {
 			return answer(stdout, stderr, coordinatorUsage)
 		} else if err == nil {

@@ -32,8 +32,8 @@ const (
 	withName
 )
 
-// clusterLine is a command line of gomr cluster, gomr coordinator or gomr agent.
-type clusterLine struct {
+// clusterArgs is a command line of gomr cluster, gomr coordinator or gomr agent.
+type clusterArgs struct {
 	dir      string
 	words    []string
 	settings conf.Settings
@@ -44,9 +44,9 @@ type clusterLine struct {
 	hostFlags              conf.HostFlags
 }
 
-// parseClusterLine reads the arguments of a command. Its error is [pflag.ErrHelp] if they ask for help.
-func parseClusterLine(command string, args []string, has clusterOptions) (*clusterLine, error) {
-	l := &clusterLine{hostFlags: conf.HostFlags{}}
+// parseClusterArgs reads the arguments of a command. Its error is [pflag.ErrHelp] if they ask for help.
+func parseClusterArgs(command string, args []string, has clusterOptions) (*clusterArgs, error) {
+	l := &clusterArgs{hostFlags: conf.HostFlags{}}
 	flags := pflag.NewFlagSet(command, pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&l.named, "cluster", "", "")
@@ -94,7 +94,7 @@ func parseClusterLine(command string, args []string, has clusterOptions) (*clust
 }
 
 // spec reads the cluster file, if the command names one.
-func (l *clusterLine) spec(stderr io.Writer) (*conf.Cluster, error) {
+func (l *clusterArgs) spec(stderr io.Writer) (*conf.Cluster, error) {
 	switch {
 	case len(l.words) > 1:
 		return nil, fmt.Errorf("`%s` is one argument too many; the hosts are listed in the cluster file", l.words[1])
@@ -120,7 +120,7 @@ func (l *clusterLine) spec(stderr io.Writer) (*conf.Cluster, error) {
 }
 
 // choose returns the cluster that the command is to start, and its file if there is one to apply.
-func (l *clusterLine) choose(stderr io.Writer) (string, *conf.Cluster, error) {
+func (l *clusterArgs) choose(stderr io.Writer) (string, *conf.Cluster, error) {
 	spec, err := l.spec(stderr)
 	if err != nil {
 		return "", nil, err
