@@ -39,7 +39,7 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 		say(stderr, describeError(err))
 		return exitUsage
 	}
-	line := lineOf(ctx, settings, stderr)
+	line := newLazyConn(ctx, settings, stderr)
 	defer line.close()
 	book, err := openBook(ctx, line)
 	if err != nil {

@@ -79,7 +79,7 @@ func describeEnd(job *conf.Job, err error, settings conf.Settings) string {
 // onFleet lends work a coordinator whose tasks run here or on the settings' hosts. A cluster
 // only has files for it. Agents outlive an interrupt, so that the coordinator can close the job.
 func onFleet[T any](ctx context.Context, settings conf.Settings, display *display, work func(*coordinator.Coordinator) (T, error)) (result T, err error) {
-	line := &clusterLine{interrupt: ctx, settings: settings, print: display.print}
+	line := &lazyConn{interrupt: ctx, settings: settings, print: display.print}
 	defer line.close()
 	if display.job.UsesCluster() {
 		if _, err := line.dial(ctx); err != nil {
@@ -101,7 +101,7 @@ func onFleet[T any](ctx context.Context, settings conf.Settings, display *displa
 }
 
 // startHere starts an agent in this process, at the other end of a pipe. Call stop even after an error.
-func startHere(ctx context.Context, settings conf.Settings, display *display, line *clusterLine) (agents *fleet.Fleet, stop func(), err error) {
+func startHere(ctx context.Context, settings conf.Settings, display *display, line *lazyConn) (agents *fleet.Fleet, stop func(), err error) {
 	ctx = context.WithoutCancel(ctx)
 	near, far := net.Pipe()
 	served := make(chan error, 1)

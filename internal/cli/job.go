@@ -55,7 +55,7 @@ func runJob(args []string, stdout, stderr io.Writer) int {
 		return exitUsage
 	}
 	ctx := context.Background()
-	line := lineOf(ctx, q.settings, stderr)
+	line := newLazyConn(ctx, q.settings, stderr)
 	defer line.close()
 	if q.book, err = openBook(ctx, line); err != nil {
 		say(stderr, describeError(err))

@@ -24,8 +24,8 @@ import (
 // jobPatience is how long a job awaits a cluster's coordinator that has gone.
 const jobPatience = 5 * time.Minute
 
-// clusterLine is a command's connection to the cluster of its settings, which is made on first need.
-type clusterLine struct {
+// lazyConn is a command's connection to the cluster of its settings, which is made on first need.
+type lazyConn struct {
 	// interrupt ends the wait for a coordinator that has gone.
 	interrupt context.Context
 	settings  conf.Settings
@@ -36,7 +36,7 @@ type clusterLine struct {
 	stop  func()
 }
 
-func (l *clusterLine) dial(ctx context.Context) (*cluster.Conn, error) {
+func (l *lazyConn) dial(ctx context.Context) (*cluster.Conn, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.conn != nil {
@@ -60,7 +60,7 @@ func (l *clusterLine) dial(ctx context.Context) (*cluster.Conn, error) {
 }
 
 // watch says when the coordinator goes and returns, for as long as conn is of use.
-func (l *clusterLine) watch(conn *cluster.Conn, closing <-chan struct{}) {
+func (l *lazyConn) watch(conn *cluster.Conn, closing <-chan struct{}) {
 	whose := "gomr: the coordinator of the cluster " + escape(conn.Name())
 	for was := false; ; {
 		away, changed := conn.Away()
@@ -85,7 +85,7 @@ func (l *clusterLine) watch(conn *cluster.Conn, closing <-chan struct{}) {
 }
 
 // files gives the cluster's own file system, as [mount.New] wants it.
-func (l *clusterLine) files(ctx context.Context) (dfs.FileSystem, error) {
+func (l *lazyConn) files(ctx context.Context) (dfs.FileSystem, error) {
 	conn, err := l.dial(ctx)
 	if err != nil {
 		return nil, err
@@ -94,9 +94,9 @@ func (l *clusterLine) files(ctx context.Context) (dfs.FileSystem, error) {
 }
 
 // mount returns this machine's files and the cluster's.
-func (l *clusterLine) mount() dfs.FileSystem { return mount.New(local.FileSystem{}, l.files) }
+func (l *lazyConn) mount() dfs.FileSystem { return mount.New(local.FileSystem{}, l.files) }
 
-func (l *clusterLine) close() {
+func (l *lazyConn) close() {
 	if l.stop != nil {
 		l.stop()
 	}
@@ -104,7 +104,7 @@ func (l *clusterLine) close() {
 
 // onCluster is [onFleet] for a standing cluster. stop is as in [queue.Client].
 func onCluster[T any](ctx context.Context, settings conf.Settings, display *display, stop func(error), work func(*coordinator.Coordinator, *queue.Client) (T, error)) (result T, err error) {
-	line := &clusterLine{interrupt: ctx, settings: settings, print: display.print}
+	line := &lazyConn{interrupt: ctx, settings: settings, print: display.print}
 	defer line.close()
 	conn, err := line.dial(ctx)
 	if err != nil {

@@ -27,8 +27,8 @@ type jobBook interface {
 	ReadLog(ctx context.Context, job *record.Info, log record.Log) ([]byte, error)
 }
 
-// openBook returns the list that the line's settings name.
-func openBook(ctx context.Context, line *clusterLine) (jobBook, error) {
+// openBook returns the list that line's settings name.
+func openBook(ctx context.Context, line *lazyConn) (jobBook, error) {
 	if line.settings.Cluster == "" {
 		return localBook(line.settings.Home), nil
 	}
@@ -39,8 +39,8 @@ func openBook(ctx context.Context, line *clusterLine) (jobBook, error) {
 	return &queue.Client{Head: conn.Head}, nil
 }
 
-func lineOf(ctx context.Context, settings conf.Settings, stderr io.Writer) *clusterLine {
-	return &clusterLine{interrupt: ctx, settings: settings, print: func(text string) { say(stderr, text) }}
+func newLazyConn(ctx context.Context, settings conf.Settings, stderr io.Writer) *lazyConn {
+	return &lazyConn{interrupt: ctx, settings: settings, print: func(text string) { say(stderr, text) }}
 }
 
 // localBook is the records in a home folder.
