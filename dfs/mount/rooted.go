@@ -54,7 +54,7 @@ func (e *Error) MayPass() bool {
 type unmounted struct{ error }
 
 func (u unmounted) Is(target error) bool {
-	return target != fs.ErrNotExist && target != fs.ErrExist && errors.Is(u.error, target) //nolint:errorlint // it is the target that is compared
+	return target != fs.ErrNotExist && target != fs.ErrExist && errors.Is(u.error, target)
 }
 
 // rooted shows a file system of bare paths beneath a root.

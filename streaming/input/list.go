@@ -205,10 +205,11 @@ func (l *lister) lookUp(ctx context.Context, parent, named entry) ([]entry, erro
 		return nil, err
 	}
 	info, err := l.files.Stat(ctx, named.path)
-	if isMissing(err) && !urlpath.IsPlain(named.path) {
-		return nil, nil
-	} else if isMissing(err) {
-		// Only a listing tells a broken link from a missing name.
+	if isMissing(err) {
+		if !urlpath.IsPlain(named.path) {
+			return nil, nil
+		}
+		// On this machine, only a listing tells a broken link from a missing name.
 		siblings, _ := l.list(ctx, parent)
 		i, listed := slices.BinarySearchFunc(siblings, named.Name, func(info dfs.Info, name string) int {
 			return strings.Compare(info.Name, name)
