@@ -10,21 +10,25 @@ import (
 // copy makes one more replica, by a route that has failed least. With no good
 // replica it offers all the rotten ones, which may be damaged in different blocks.
 func (p *Planner) copy(e *entry, r rank) bool {
-	trouble := p.troubles[e]
-	targets := p.targets(e)
-	if len(targets) == 0 {
-		return true
-	}
-	targets = least(targets, trouble.failures)
-	targets = least(targets, func(s *store) int { return oneIf(e.on(s) != nil) })
-	targets = least(targets, func(s *store) int { return oneIf(!s.isFree(r)) })
 	sources := e.stores(holding.good)
 	salvage := len(sources) == 0
 	if salvage {
 		sources = e.stores(holding.live)
 	}
-	if !targets[0].isFree(r) || !slices.ContainsFunc(sources, func(s *store) bool { return s.isFree(r) }) {
-		reserve(append(sources, targets[0]), r) // before the rota, so that waiting costs no store its turn
+	if !slices.ContainsFunc(sources, func(s *store) bool { return s.isFree(r) }) {
+		reserve(sources, r)
+		return false
+	}
+	targets := p.targets(e)
+	if len(targets) == 0 {
+		return true
+	}
+	trouble := p.troubles[e]
+	targets = least(targets, trouble.failures)
+	targets = least(targets, func(s *store) int { return oneIf(e.on(s) != nil) }) // in place only if need be
+	targets = least(targets, func(s *store) int { return oneIf(!s.isFree(r)) })
+	if !targets[0].isFree(r) {
+		reserve(append(sources, targets[0]), r)
 		return false
 	}
 	to := p.repairs.pick(targets, 1)[0]

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"gomr/dfs/chunk"
 	"gomr/dfs/replica"
 )
 
@@ -80,6 +81,11 @@ func (w *world) serve(call Call, s *simSession, do func() error, answered func(e
 	})
 }
 
+func (s *simSession) doubt(id chunk.ID) (answered func(error)) {
+	s.disk.doubts[id]++
+	return func(err error) { s.disk.doubts[id] -= oneIf(err == nil && !s.over) }
+}
+
 // load checks the bound on each store's tasks.
 func (w *world) load(call Call, stores ...*simSession) {
 	w.head.calls[call] = stores
@@ -120,7 +126,7 @@ func (w *world) copy(a Copy) {
 			c.harmed = w.now
 		}
 		return nil
-	}, func(error) {})
+	}, to.doubt(c.id))
 }
 
 func (w *world) verify(a Verify) {
@@ -166,7 +172,7 @@ func (w *world) delete(a Delete) {
 			}
 		}
 		return nil
-	}, func(error) {})
+	}, s.doubt(a.IDs[0]))
 }
 
 func (w *world) endDrain(a DrainEnded) {
@@ -182,7 +188,7 @@ func (w *world) endDrain(a DrainEnded) {
 	for id, state := range h.disk.replicas {
 		if c := w.chunks[id]; c.want > 0 && !c.doomed && c.harmed.IsZero() && !h.disk.gone {
 			elsewhere := w.copies(c, whole) - oneIf(state == whole)
-			w.require(elsewhere >= c.want || ask.ToFewer && elsewhere > 0, "%s is drained, and %s has %d of %d copies elsewhere", a.Host, id, elsewhere, c.want)
+			w.require(elsewhere >= c.want || elsewhere > 0 && (ask.ToFewer || h.disk.doubts[id] > 0), "%s is drained, and %s has %d of %d copies elsewhere", a.Host, id, elsewhere, c.want)
 		}
 	}
 	head := w.head
