@@ -80,6 +80,9 @@ func (s *Server) list(j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.jobs, s.byKey[j.Key] = append(s.jobs, j), j
+	if j.running() {
+		s.live = append(s.live, j)
+	}
 }
 
 func (s *Server) withKey(key string) *job {
@@ -225,6 +228,7 @@ func (s *Server) conclude(j *job, state record.State) error {
 		}
 		j.State, j.Ended, j.LogBytes = state, time.Now(), logBytes
 		j.Before, j.Replace, j.Driving = nil, nil, false
+		s.live = slices.DeleteFunc(s.live, func(other *job) bool { return other == j })
 	})
 	err := s.save(j)
 	close(j.ended)

@@ -95,8 +95,8 @@ func (s *Server) claimOutputs(j *job) (rival *job, err error) {
 		return nil, errGivenUp
 	}
 	shared := func(output string) bool { return slices.Contains(j.Outputs, output) }
-	for _, other := range s.jobs {
-		if !j.publishing && other.publishing && other.running() && slices.ContainsFunc(other.Outputs, shared) {
+	for _, other := range s.live {
+		if !j.publishing && other.publishing && slices.ContainsFunc(other.Outputs, shared) {
 			return other, nil
 		}
 	}

@@ -112,6 +112,7 @@ type Server struct {
 	// mu is never held over I/O, so that a slow disk delays no allowance. It guards the jobs' fields too.
 	mu      sync.Mutex
 	jobs    []*job // in order of number
+	live    []*job // those of them that are running
 	byKey   map[string]*job
 	slots   int
 	maxAge  time.Duration

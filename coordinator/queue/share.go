@@ -98,7 +98,7 @@ func (s *Server) shareSlots() {
 func (s *Server) divide() {
 	var present []*job
 	var usages []schedule.Usage
-	for _, j := range s.jobs {
+	for _, j := range s.live {
 		if len(j.seats) > 0 && !j.over {
 			present, usages = append(present, j), append(usages, j.usage)
 		}

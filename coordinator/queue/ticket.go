@@ -159,6 +159,12 @@ func (t *ticket) Update(status record.Status) {
 }
 
 func (t *ticket) Report(usage schedule.Usage) {
+	t.mu.Lock()
+	same := usage.Demand == t.usage.Demand && maps.Equal(usage.Held, t.usage.Held)
+	t.mu.Unlock()
+	if same {
+		return
+	}
 	usage.Held = maps.Clone(usage.Held)
 	t.post(func() { t.usage, t.unsent.Usage = usage, &usage })
 }

@@ -89,7 +89,8 @@ func TestFindGivesWhatWasRecorded(t *testing.T) {
 	must(t, r.Finish(Failed, today.Add(time.Minute)))
 	finished(t, home, 0, 0)
 
-	want := &Info{ID: id, Number: "0001", Name: "pages", State: Failed, Started: today, Ended: today.Add(time.Minute), Dir: r.Dir(), Status: status()}
+	host, _ := os.Hostname()
+	want := &Info{ID: id, Host: host, Number: "0001", Name: "pages", State: Failed, Started: today, Ended: today.Add(time.Minute), Dir: r.Dir(), Status: status()}
 	for _, name := range []string{"1", "0001", id} {
 		if diff := cmp.Diff(want, find(t, home, name)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
