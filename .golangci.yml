@@ -108,7 +108,8 @@ linters:
             - "!${base-path}/streaming/proc/**"
             - "!${base-path}/agent/guard/**"
             - "!${base-path}/coordinator/launch/**"
+            - "!${base-path}/internal/cli/fs_lock.go"
           list-mode: lax
           deny:
             - pkg: os/exec
-              desc: only streaming/proc starts a user's program, and only the guard and the launchers start gomr
+              desc: only streaming/proc starts a task's program, and only the guard and the launchers start gomr
