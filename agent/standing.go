@@ -101,7 +101,7 @@ func (a *agent) session(ctx context.Context, request proto.Session, pipe io.Read
 		for _, j := range l.takeJobs() {
 			_ = j.close(false) // what stays goes with the agent's whole folder
 		}
-		<-served
+		<-served //nolint:errcheck // why a session broke is for its driver to say
 		a.forget(l, request.Driver)
 	})
 	if a.first.wire.Err() != nil {

@@ -34,7 +34,9 @@ type Agent struct {
 
 	link *rpc.Link
 	// session says that the agent is a standing one, and outlives this link.
-	session  bool
+	session bool
+	// dialled says that it has dialled in. It hears why it is rejected from Accept's caller, unless it is dismissed first.
+	dialled  bool
 	rejected chan error
 	news     chan struct{} // another agent has been lost
 	// untold are the losses that it does not know of, after the first told. Both are under the fleet's lock.
@@ -91,7 +93,9 @@ func (f *Fleet) attend(ctx context.Context, a *Agent) error {
 		case <-silent:
 			return fmt.Errorf("nothing was heard from it for %.0f s", silenceLimit.Seconds())
 		case why := <-a.rejected:
-			f.dismiss(a)
+			if !a.dialled {
+				f.dismiss(a)
+			}
 			return rejection{why}
 		case <-ctx.Done():
 			f.dismiss(a)

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gomr/internal/peers"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
 )
@@ -25,9 +24,10 @@ const (
 // Attach returns one job's view of a standing cluster: a fleet with a session on each
 // of its agents, now or later. When ctx ends, no more are opened; those that are stay until Close.
 //
-// It settles once each agent that was there at first has a session, or has failed
-// to. While the head is awaited, it counts as a pending host.
-func Attach(ctx context.Context, head peers.Head, reach func(proto.AgentID) *rpc.Client) *Fleet {
+// head is as a namespace.Head, and reach gives the client of an agent's data.
+// The fleet settles once each agent that was there at first has a session, or has
+// failed to. While the head is awaited, it counts as a pending host.
+func Attach(ctx context.Context, head func(context.Context) (*rpc.Client, error), reach func(proto.AgentID) *rpc.Client) *Fleet {
 	f := newFleet(true)
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(f.life, cancel)
@@ -63,7 +63,7 @@ type seat struct {
 }
 
 // follow returns when the head is given up.
-func (d *driver) follow(head peers.Head) {
+func (d *driver) follow(head func(context.Context) (*rpc.Client, error)) {
 	for {
 		client, err := head(d.ctx)
 		if err != nil {

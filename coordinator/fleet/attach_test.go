@@ -72,7 +72,7 @@ func (a *attached) pending(was int) int {
 	a.t.Helper()
 	for synctest.Wait(); ; synctest.Wait() {
 		select {
-		case change := <-a.lab.changes:
+		case change := <-a.changes:
 			if was == 0 && change.Pending > 0 {
 				a.t.Errorf("nothing was pending before %+v", change)
 			}

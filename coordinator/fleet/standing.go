@@ -257,7 +257,7 @@ func (f *Fleet) greetStanding(ctx context.Context, h *host, pipe io.ReadWriteClo
 	if err != nil {
 		return nil, err
 	}
-	agent.Data = agent.Client
+	agent.Data, agent.dialled = agent.Client, h.dialsIn
 	return agent, nil
 }
 
