@@ -55,8 +55,8 @@ func (t tree) reap() (more bool) {
 	return true
 }
 
-// expire removes a batch of what is due in the trash and in KeptDir, and reports whether there may be more.
-func (t tree) expire() (more bool) {
+// expire removes a batch of what is due in the trash and in KeptDir, and reports whether there was any.
+func (t tree) expire() bool {
 	var due []string
 	if trash, err := t.find(TrashDir); err == nil {
 		expiry := t.server.settings().TrashExpiry
@@ -81,7 +81,7 @@ func (t tree) expire() (more bool) {
 	for _, path := range due {
 		_, _ = t.remove(path) // it has just been found
 	}
-	return len(due) == batchSize
+	return len(due) > 0
 }
 
 // tidy does steps 1 and 2, if the namespace is known to be current.

@@ -129,15 +129,28 @@ func (t tree) commit(request commitRequest) (Entry, error) {
 		}
 		t.Local.Delete(allotted)
 		stores := slices.Compact(slices.Sorted(slices.Values(written.Stores)))
-		stores = slices.DeleteFunc(stores, func(id replica.StoreID) bool { return !t.server.warden.Keeps(id) })
-		if len(stores) < draft.Replication {
-			return Entry{}, because(ErrTooFewHosts, "chunk %d has %d of its %d copies on hosts that are still in the cluster; write the file again",
-				i+1, len(stores), draft.Replication)
-		}
 		chunks[i] = repair.Chunk{ID: written.ID, Size: written.Size, Replication: draft.Replication, Stores: stores}
+	}
+	if err := t.server.secure(chunks); err != nil {
+		return Entry{}, err
 	}
 	t.endLease(request.Lease, t.now)
 	return t.addFile(name, draft.Replication, chunks), nil
+}
+
+// secure checks that new chunks have enough copies that will last. The warden
+// hears of them first, so that no drain can end between the check and the
+// commit. If that then fails, the draft's end dooms them.
+func (s *Server) secure(chunks []repair.Chunk) error {
+	s.warden.Want(chunks...)
+	for i, c := range chunks {
+		kept := slices.DeleteFunc(slices.Clone(c.Stores), func(id replica.StoreID) bool { return !s.warden.Keeps(id) })
+		if len(kept) < c.Replication {
+			return because(ErrTooFewHosts, "chunk %d has %d of its %d copies on hosts that are still in the cluster; write the file again",
+				i+1, len(kept), c.Replication)
+		}
+	}
+	return nil
 }
 
 func (t tree) addFile(name slot, replication int, chunks []repair.Chunk) Entry {
@@ -157,7 +170,6 @@ func (t tree) putChunks(file inode, chunks []repair.Chunk) {
 		end += c.Size
 		t.Shared.Put(chunkKey(file, end), encodeChunk(c))
 	}
-	t.Then(func() { t.server.warden.Want(chunks...) })
 }
 
 func (t tree) endDraft(id ticket, draft leaseRecord, until time.Time) {

@@ -32,6 +32,7 @@ func (s *Server) Fill(dir string, files int, size int64) error {
 					chunks = append(chunks, repair.Chunk{ID: chunk.ID(rand.Text()), Size: size, Replication: replication})
 				}
 				t.addFile(name, replication, chunks)
+				t.Then(func() { s.warden.Want(chunks...) })
 			}
 			return nil
 		})

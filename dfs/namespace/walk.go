@@ -165,6 +165,7 @@ func (t tree) setReplication(v visit, replication int) {
 		v.chunks[i].Replication = replication
 	}
 	t.putChunks(v.inode, v.chunks)
+	t.Then(func() { t.server.warden.Want(v.chunks...) })
 }
 
 func (s *Server) check(ctx context.Context, request checkRequest, send func(checkEvent) error) (checkEvent, error) {

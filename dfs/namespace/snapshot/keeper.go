@@ -61,12 +61,15 @@ func (k *Keeper) Update(ctx context.Context, targets []Target) (copies int, err 
 
 	rank := func(h *holder) (rank int) {
 		if h.Leaving {
-			rank += 2
+			rank = 3
 		}
-		if !h.isAt(last) && !h.isAt(previous) {
-			rank++
+		switch {
+		case h.isAt(last):
+			return rank
+		case h.isAt(previous):
+			return rank + 1
 		}
-		return rank
+		return rank + 2
 	}
 	slices.SortStableFunc(holders, func(a, b *holder) int { return cmp.Compare(rank(a), rank(b)) })
 	var current []*holder
