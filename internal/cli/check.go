@@ -46,7 +46,7 @@ func checkWhereSet(ctx context.Context, settings conf.Settings, display *display
 	if settings.Cluster == "" {
 		return onFleet(ctx, settings, display, check)
 	}
-	return onCluster(ctx, settings, display, nil, func(c *coordinator.Coordinator, _ *queue.Client) (*coordinator.Plan, error) { return check(c) })
+	return onCluster(ctx, settings, display, func(c *coordinator.Coordinator, _ *queue.Client) (*coordinator.Plan, error) { return check(c) })
 }
 
 // describePlan words what each step of a job reads, runs and writes.

@@ -28,7 +28,8 @@ func runWhereSet(ctx context.Context, settings conf.Settings, display *display, 
 		return c.Run(ctx, display.job, options, observer)
 	}
 	if settings.Cluster != "" {
-		report, err = onCluster(ctx, settings, display, stop, func(c *coordinator.Coordinator, _ *queue.Client) (*coordinator.Report, error) {
+		report, err = onCluster(ctx, settings, display, func(c *coordinator.Coordinator, jobs *queue.Client) (*coordinator.Report, error) {
+			c.Registry, jobs.Stop = jobs, stop
 			return run(c, observer)
 		})
 	} else {

@@ -102,8 +102,8 @@ func (l *lazyConn) close() {
 	}
 }
 
-// onCluster is [onFleet] for a standing cluster. stop is as in [queue.Client].
-func onCluster[T any](ctx context.Context, settings conf.Settings, display *display, stop func(error), work func(*coordinator.Coordinator, *queue.Client) (T, error)) (result T, err error) {
+// onCluster is [onFleet] for a standing cluster. To run a job, work makes the client its Registry.
+func onCluster[T any](ctx context.Context, settings conf.Settings, display *display, work func(*coordinator.Coordinator, *queue.Client) (T, error)) (result T, err error) {
 	line := &lazyConn{interrupt: ctx, settings: settings, print: display.print}
 	defer line.close()
 	conn, err := line.dial(ctx)
@@ -112,8 +112,7 @@ func onCluster[T any](ctx context.Context, settings conf.Settings, display *disp
 	}
 	agents := fleet.Attach(context.WithoutCancel(ctx), conn.Head, conn.Reach)
 	defer agents.Close()
-	jobs := &queue.Client{Head: conn.Head, Stop: stop}
-	return work(&coordinator.Coordinator{Fleet: agents, Registry: jobs, Files: line.mount(), Home: settings.Home, Scratch: settings.Scratch}, jobs)
+	return work(&coordinator.Coordinator{Fleet: agents, Files: line.mount(), Home: settings.Home, Scratch: settings.Scratch}, &queue.Client{Head: conn.Head})
 }
 
 // checkDetachable refuses a job that cannot do without the machine that submits it.
@@ -129,7 +128,7 @@ func checkDetachable(job *conf.Job) error {
 // detach checks a job as `gomr check` does, leaves it to the cluster, and prints its number.
 func detach(ctx context.Context, settings conf.Settings, display *display, resume bool, stdout io.Writer) error {
 	job := display.job
-	number, err := onCluster(ctx, settings, display, nil, func(c *coordinator.Coordinator, jobs *queue.Client) (string, error) {
+	number, err := onCluster(ctx, settings, display, func(c *coordinator.Coordinator, jobs *queue.Client) (string, error) {
 		plan, err := c.Check(ctx, job, display.Warning)
 		if err != nil {
 			return "", err
