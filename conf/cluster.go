@@ -56,6 +56,8 @@ const (
 	DefaultCluster = "default"
 	// LocalHost is the name of a [Local] host.
 	LocalHost = "localhost"
+	// MaxClusterHosts is the most hosts that a cluster has.
+	MaxClusterHosts = maxHosts
 )
 
 const (

@@ -40,7 +40,7 @@ func Manage(ctx context.Context, settings conf.Settings) (*Admin, error) {
 }
 
 func (t target) manage(ctx context.Context) (*Admin, error) {
-	e, err := t.enter(ctx)
+	e, err := t.enterSettled(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -122,8 +122,9 @@ const exitTime = 30 * time.Second
 func (a *Admin) Down(ctx context.Context, force bool) (running int, err error) {
 	begun := false
 	err = a.entrance.explain(rpc.Stream(ctx, a.entrance.Client, callDown, stopping{force}, func(n int) { running, begun = n, true }))
-	if begun && isDown(err) { // the port may close before the last word is through
-		err = nil
+	// The port may close before the last word is through, or for another's request. Here the lock tells.
+	if isDown(err) && (begun || a.target.folder != "") {
+		begun, err = true, nil
 	}
 	if !begun || a.target.folder == "" {
 		return running, err

@@ -18,17 +18,20 @@ const (
 
 // Attend has serve run an agent for a host on a pipe to a cluster's head, and again on a new one
 // whenever that ends. It finds the cluster as [Dial] does, and tells log of each change. It returns
-// nil when ctx ends, and an error if the head refuses the agent or the credentials cannot be read.
+// nil when ctx ends, and an error if the head refuses the agent or the credentials cannot be read at first.
 func Attend(ctx context.Context, settings conf.Settings, host conf.Host, log func(line string), serve func(context.Context, io.ReadWriteCloser) error) error {
 	t, err := find(settings)
+	if err == nil && t.folder == "" {
+		_, err = readCredentials(t.credentials)
+	}
 	if err != nil {
 		return err
 	}
 	var name, said string
 	open := func(ctx context.Context) (io.ReadWriteCloser, error) {
 		e, err := t.enter(ctx)
-		if err != nil {
-			return nil, err
+		if err != nil { // even for the file's sake, as it may be being replaced
+			return nil, &DownError{text: err.Error()}
 		}
 		name = e.credentials.Cluster
 		return e.pipe(ctx, callJoin, joining{ownGreeting(), host})

@@ -101,8 +101,10 @@ func (h *Head) enrol(request joining) (member, error) {
 	case !known:
 		m = r.newcomer(name)
 		m.Start = conf.ByHand
-		err = h.commit(r.with(m))
-		defer h.configure()
+		if err = r.checkRoom(); err == nil {
+			err = h.commit(r.with(m))
+		}
+		defer h.configure() // once the lock is free
 	}
 	h.editing.Unlock()
 	return m, err

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,10 +57,10 @@ func (h *Head) up(ctx context.Context, c change, tell func(Event)) error {
 	if err != nil || c.Spec == nil {
 		return err
 	}
-	h.status(ctx) // which waits for the hosts' inventories
+	h.awaitInventories(ctx)
 	holds := h.holdings()
 	for _, m := range h.current().Hosts {
-		if m.Listed || m.Start == conf.ByHand && c.Spec.Start == conf.ByHand && len(c.Spec.Hosts) == 0 {
+		if m.Listed || m.Added {
 			continue
 		}
 		note := m.Name + " is not in the file and held no data, so it has left the cluster."
@@ -115,7 +116,7 @@ func (r record) candidate(name string, flags conf.HostFlags) (member, error) {
 	}
 	settings, err := flags.Settings(conf.HostSettings(m.Settings))
 	m.Settings = hostSettings(settings)
-	return m, errors.Join(r.naming().CheckHost(name), err)
+	return m, cmp.Or(r.naming().CheckHost(name), r.checkRoom(), err)
 }
 
 // remove takes a host out of the cluster, once that loses nothing or the caller accepts what it does.

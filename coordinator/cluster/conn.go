@@ -44,7 +44,7 @@ func Dial(ctx context.Context, settings conf.Settings, patience time.Duration) (
 	if err != nil {
 		return nil, err
 	}
-	first, err := t.enter(ctx)
+	first, err := t.enterSettled(ctx)
 	if err != nil {
 		return nil, err
 	}

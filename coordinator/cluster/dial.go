@@ -73,6 +73,22 @@ func (t target) enter(ctx context.Context) (*entrance, error) {
 	return &entrance{route.Client(context.Background()), route, c}, nil
 }
 
+// settlingTime is how long a head of this machine's that is starting or stopping is given to do so.
+const settlingTime = 10 * time.Second
+
+// enterSettled is enter for a first call, which a head that is about to serve is not to fail.
+func (t target) enterSettled(ctx context.Context) (*entrance, error) {
+	for due := time.Now().Add(settlingTime); ; {
+		e, err := t.enter(ctx)
+		if down, ok := errors.AsType[*DownError](err); !ok || down.Stopped || t.folder == "" || time.Now().After(due) {
+			return e, err
+		}
+		if err := pause(ctx, firstPause); err != nil {
+			return nil, err
+		}
+	}
+}
+
 func (e *entrance) close() {
 	_ = e.Close()
 	e.route.Close()

@@ -18,15 +18,16 @@ import (
 
 // The entries of a state folder.
 const (
-	lockFile        = "lock"
-	startLockFile   = "start-lock"
-	recordFile      = "cluster.json"
-	authorityFile   = "authority"
-	credentialsFile = "credentials"
-	logFile         = "head.log"
-	namesFolder     = "names"
-	jobsFolder      = "jobs"
-	binFolder       = "bin"
+	lockFile         = "lock"
+	startLockFile    = "start-lock"
+	recordFile       = "cluster.json"
+	authorityFile    = "authority"
+	credentialsFile  = "credentials"
+	logFile          = "head.log"
+	namesFolder      = "names"
+	jobsFolder       = "jobs"
+	recoveringFolder = "recovering"
+	binFolder        = "bin"
 )
 
 // folder is the path of a cluster's state folder.

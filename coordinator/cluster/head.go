@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 	"slices"
@@ -37,12 +38,17 @@ type Config struct {
 	Describe func(job *conf.Job, report *coordinator.Report, err error) string
 }
 
-// attendanceTime is how long an attended head waits for its user.
-const attendanceTime = 5 * time.Second
+const (
+	// attendanceTime is how long an attended head waits for its user.
+	attendanceTime = 5 * time.Second
+	// folderLook is the time between two looks at the state folder.
+	folderLook = time.Second
+)
 
 // Head is a running head.
 type Head struct {
 	folder    folder
+	lock      fs.FileInfo
 	leave     func()
 	log       *journal
 	started   time.Time
@@ -100,6 +106,9 @@ func Open(ctx context.Context, config Config) (_ *Head, err error) {
 func (h *Head) open(config Config) error {
 	stored, err := h.folder.readRecord()
 	if err != nil {
+		return err
+	}
+	if h.lock, err = os.Stat(h.folder.path(lockFile)); err != nil {
 		return err
 	}
 	file, err := h.folder.openLog()
@@ -219,9 +228,26 @@ func (h *Head) errStopping() error {
 // Run returns when ctx has ended or the cluster has been taken down, and the agents have gone.
 func (h *Head) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, h.stop)()
-	<-h.life.Done()
+	var err error
+	for err == nil && pause(h.life, folderLook) == nil {
+		err = h.tendFolder()
+	}
 	h.log.printf("the head is stopping")
-	return h.shutDown()
+	return errors.Join(err, h.shutDown())
+}
+
+// tendFolder keeps the head within its user's reach. It writes the credentials again if they are
+// gone or damaged. Without the lock no command would know of the head, which must then stop.
+func (h *Head) tendFolder() error {
+	if now, err := os.Stat(h.folder.path(lockFile)); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(now, h.lock) {
+		return fmt.Errorf("the state folder %s has been deleted or replaced", h.folder)
+	}
+	if _, err := readCredentials(h.folder.path(credentialsFile)); err != nil {
+		h.editing.Lock()
+		defer h.editing.Unlock()
+		_ = h.folder.publish(h.folder.name(), h.authority, h.port.addresses) // or else at the next look
+	}
+	return nil
 }
 
 // Release lets another head have the state folder, after Run. A process that is about to

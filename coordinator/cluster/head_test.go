@@ -56,6 +56,22 @@ func TestPatienceEnds(t *testing.T) {
 	must(t, conn.Close())
 }
 
+func TestAHeadStaysWithinReach(t *testing.T) {
+	t.Parallel()
+	home := t.TempDir()
+	f := folderOf(home, "lab")
+	head, err := Open(t.Context(), Config{Home: home, Name: "lab", Spec: &conf.Cluster{Name: "lab", Start: conf.ByHand, Listen: "127.0.0.1:0", Replication: 1}})
+	must(t, err)
+	defer head.Release()
+	ended := make(chan error)
+	go func() { ended <- head.Run(t.Context()) }()
+	must(t, os.Remove(f.path(credentialsFile)))
+	conn, err := Dial(t.Context(), conf.Settings{Home: home}, 0)
+	must(t, err)
+	must(t, errors.Join(conn.Close(), os.Rename(string(f), filepath.Join(home, "moved"))))
+	wantError(t, <-ended, "has been deleted or replaced")
+}
+
 func TestAHostThatIsDownStillCounts(t *testing.T) {
 	b := newBench(t, 2, "a", "b")
 	b.stopAgent["b"]()
@@ -71,14 +87,19 @@ func TestAHostThatIsDownStillCounts(t *testing.T) {
 func TestAChangedFile(t *testing.T) {
 	b := newBench(t, 2, "a", "b")
 	put(t, b.dial().Files(), "/f")
+	b.list("a", "b", "empty")
+	_, err := b.up()
+	must(t, err)
 	b.startAgent("empty")
 	b.awaitLive(3)
+	b.startAgent("guest")
+	b.awaitLive(4)
 
 	b.list("a", "never")
 	b.spec.Replication = 1
 	status, err := b.up()
 	must(t, err)
-	wantEqual(t, "the hosts", namesIn(status), "a,b,never")
+	wantEqual(t, "the hosts", namesIn(status), "a,b,guest,never")
 	wantEqual(t, "the replication", status.Files.Replication, 1)
 	b.awaitHeard("b is not in the file, but may hold data")
 	b.awaitHeard("empty is not in the file and held no data")
@@ -86,7 +107,7 @@ func TestAChangedFile(t *testing.T) {
 	b.list("a", "b")
 	status, err = b.up()
 	must(t, err)
-	wantEqual(t, "the hosts", namesIn(status), "a,b")
+	wantEqual(t, "the hosts", namesIn(status), "a,b,guest")
 
 	b.spec.Hosts[0].Data = []string{"/elsewhere"}
 	_, err = b.up()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"gomr/conf"
@@ -171,20 +172,8 @@ func (h *Head) holdings() func(host string) (store, data bool) {
 	}
 }
 
-// A status waits up to inventoryTime for the live hosts to list their replicas, without which chunks would seem lost.
-const (
-	inventoryTime = 3 * time.Second
-	inventoryLook = 5 * time.Millisecond
-)
-
 func (h *Head) status(ctx context.Context) *Status {
-	ctx, cancel := context.WithTimeout(ctx, inventoryTime)
-	defer cancel()
-	for h.listing() {
-		if pause(ctx, inventoryLook) != nil {
-			break
-		}
-	}
+	h.awaitInventories(ctx)
 	h.mu.Lock()
 	r, addresses := h.record, h.addresses
 	h.mu.Unlock()
@@ -205,12 +194,14 @@ func (h *Head) status(ctx context.Context) *Status {
 	return s
 }
 
-// listing reports whether some live store's inventory is still being read.
-func (h *Head) listing() bool {
-	for _, store := range h.names.Warden().Stores() {
-		if store.Live && !store.Listed {
-			return true
+// awaitInventories gives the live hosts a few seconds to list their replicas, without which chunks would seem lost.
+func (h *Head) awaitInventories(ctx context.Context) {
+	const patience, look = 3 * time.Second, 5 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for slices.ContainsFunc(h.names.Warden().Stores(), func(store repair.Store) bool { return store.Live && !store.Listed }) {
+		if pause(ctx, look) != nil {
+			return
 		}
 	}
-	return false
 }

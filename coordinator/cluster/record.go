@@ -51,7 +51,9 @@ type member struct {
 	Name     string       `json:"name"`
 	Start    conf.Start   `json:"start"`
 	Settings hostSettings `json:"settings,omitzero"`
-	Listed   bool         `json:"listed,omitempty"`
+	// Listed says that the cluster file names it, and Added that it came another way. With neither, it stays only for its data.
+	Listed bool `json:"listed,omitempty"`
+	Added  bool `json:"added,omitempty"`
 }
 
 // hostSettings is [conf.HostSettings] as it is stored.
@@ -114,9 +116,17 @@ func (r record) without(name string) record {
 	return r
 }
 
+// checkRoom refuses one host more than a cluster file could name.
+func (r record) checkRoom() error {
+	if len(r.Hosts) >= conf.MaxClusterHosts {
+		return fmt.Errorf("the cluster has %d hosts, which is the most that it can; remove some that have gone", len(r.Hosts))
+	}
+	return nil
+}
+
 // newcomer is a host that no cluster file names.
 func (r record) newcomer(name string) member {
-	m := member{Name: name, Start: r.Start, Settings: r.Common}
+	m := member{Name: name, Start: r.Start, Settings: r.Common, Added: true}
 	if r.Start == conf.Local && name != conf.LocalHost {
 		m.Start, m.Settings.Network = conf.Launched, ""
 	}
@@ -141,8 +151,8 @@ func (r record) namespaceConfig() namespace.Config {
 
 func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
-// following returns the record as a cluster file changes it. Of the hosts that the file does not
-// name, those stay that have a store. holds says which do, and which of those may have data in it.
+// following returns the record as a cluster file changes it. Of the hosts that it does not name, those
+// stay that were added or have a store. holds says which have one, and which of those may have data in it.
 func (r record) following(spec *conf.Cluster, holds func(host string) (store, data bool)) (record, error) {
 	next := record{
 		Version: recordVersion, Name: spec.Name, ID: r.ID, Epoch: r.Epoch, Listen: spec.Listen, Port: r.Port,
@@ -168,7 +178,7 @@ func (r record) following(spec *conf.Cluster, holds func(host string) (store, da
 		next.Hosts, listed[m.Name] = append(next.Hosts, m), true
 	}
 	for _, m := range r.Hosts {
-		if store, _ := holds(m.Name); store && !listed[m.Name] {
+		if store, _ := holds(m.Name); (store || m.Added) && !listed[m.Name] {
 			m.Listed = false
 			next.Hosts = append(next.Hosts, m)
 		}

@@ -15,15 +15,10 @@ import (
 	"gomr/coordinator/fleet"
 	"gomr/coordinator/launch"
 	"gomr/dfs/namespace"
+	"gomr/dfs/namespace/snapshot"
 	"gomr/dfs/replica"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
-)
-
-const (
-	recoveringFolder = "recovering"
-	// snapshotCopies is how many hosts have each snapshot. With fewer out of reach, the newest is found.
-	snapshotCopies = 3
 )
 
 // Recovery is what a recovery has done.
@@ -186,7 +181,7 @@ func (r *recovery) listen(authority *rpc.Authority, agents *fleet.Fleet) (*port,
 func (r *recovery) gather(ctx context.Context, agents *fleet.Fleet) (found []*fleet.Agent, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	news, told, unreached := agents.Watch(ctx), map[string]bool{}, 0
+	news, told := agents.Watch(ctx), map[string]bool{}
 	for len(told) < len(r.next.Hosts) {
 		select {
 		case <-news:
@@ -204,19 +199,17 @@ func (r *recovery) gather(ctx context.Context, agents *fleet.Fleet) (found []*fl
 			case state.Err == nil || state.DialsIn && !answered && (!r.force || len(found) == 0):
 				continue
 			default:
-				if host.State, host.Reason = HostDown, state.Err.Error(); !answered {
-					unreached++
-				}
+				host.State, host.Reason = HostDown, state.Err.Error()
 			}
 			told[state.Name] = true
 			r.user.Tell(Event{Host: &host})
 		}
 	}
-	switch {
+	switch unreached := len(told) - len(found); {
 	case len(found) == 0:
 		return nil, errors.New("no host has given a store to recover from; nothing was changed. The file must give the cluster's name, and each host's name and `data`, as before")
-	case unreached >= snapshotCopies && !r.force:
-		return nil, fmt.Errorf("%s are out of reach, and the newest snapshot may be on those alone; nothing was changed. Bring some back, or give --force to do without", count(unreached, "host"))
+	case unreached >= snapshot.Copies && !r.force:
+		return nil, fmt.Errorf("%s have given no store, and the newest snapshot may be on those alone; nothing was changed. Bring some back, or give --force to do without", count(unreached, "host"))
 	}
 	return found, nil
 }

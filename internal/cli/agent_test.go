@@ -10,9 +10,9 @@ import (
 	"gomr/coordinator/launch"
 )
 
-// TestMain lets the test binary be an agent, since it is the one that a launcher copies to a host.
+// TestMain lets the test binary be gomr, since it is the one that a launcher copies to a host, and that starts a head.
 func TestMain(m *testing.M) {
-	if args := os.Args[1:]; len(args) > 0 && (args[0] == "agent" || args[0] == "streaming") {
+	if args := os.Args[1:]; len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		os.Exit(Main(args))
 	}
 	os.Exit(m.Run())

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -203,8 +204,8 @@ func (c *clusterCommand) status(ctx context.Context) error {
 	if c.json {
 		text = toJSON(status)
 	}
-	if answer(c.stdout, io.Discard, text) != exitOK {
-		return errors.New("cannot write to stdout")
+	if _, err := io.WriteString(c.stdout, text); !errors.Is(err, syscall.EPIPE) {
+		return err
 	}
 	return nil
 }

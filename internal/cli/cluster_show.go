@@ -60,7 +60,7 @@ func describeClusterStatus(s *cluster.Status, now time.Time) string {
 		}
 	}
 	row("files", append(describeHealth(s), describeCopies(s)...)...)
-	row("jobs", humanize.Comma(int64(s.Jobs.Running))+" running")
+	row("jobs", humanize.Comma(int64(s.Jobs.Running))+" running (gomr job list --cluster "+s.Name+")")
 	row("head", fmt.Sprintf("gomr %s, process %d on %s, for %s", s.Head.Version, s.Head.PID, s.Head.Machine, showDuration(now.Sub(s.Head.Started))))
 	row("address", strings.Join(s.Head.Addresses, ", "))
 	row("log", s.Head.Log)
