@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"gomr/conf/urlpath"
+	"gomr/dfs/namespace"
+	"gomr/internal/cli/fscopy"
+	"gomr/streaming/input"
+)
+
+func (c *fsCommand) mv(ctx context.Context) error {
+	force := c.flag("force", "f")
+	words, err := c.parse(2, anyNumber)
+	if err != nil {
+		return err
+	}
+	operands, err := c.operands(words, false)
+	if err != nil {
+		return err
+	}
+	sources, target := operands[:len(words)-1], operands[len(words)-1]
+	for _, source := range sources {
+		switch {
+		case source.onCluster() && !target.onCluster():
+			return c.needCluster("and mv stays within one file system (`gomr fs get` copies from the cluster)", target)
+		case !source.onCluster() && target.onCluster():
+			return c.needCluster("and mv stays within one file system (`gomr fs put --move` moves to the cluster)", source)
+		case source.isDots():
+			return c.misuse("%s cannot be moved; give the folder's name", source.typed)
+		}
+	}
+	if err := c.connect(ctx, operands...); err != nil {
+		return err
+	}
+	pairs, err := c.pair(ctx, sources, target)
+	if err != nil {
+		return err
+	}
+	taken := map[string]bool{}
+	for _, pair := range pairs {
+		if taken[pair.To] {
+			return refuse(pair.To, "two of the sources would be moved to it, so none has been moved")
+		}
+		taken[pair.To] = true
+	}
+	for _, pair := range pairs {
+		if err := c.survive(ctx, c.move(ctx, pair, *force)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *fsCommand) move(ctx context.Context, pair fscopy.Pair, force bool) error {
+	// The source is not resolved, as a link is itself what moves.
+	from := urlpath.Join(fscopy.WithoutLinks(urlpath.Dir(pair.From)), urlpath.Base(pair.From))
+	switch to := fscopy.WithoutLinks(pair.To); {
+	case to == fscopy.WithoutLinks(pair.From):
+		return refuse(pair.From, "it is there already")
+	case isWithin(to, from):
+		return refuse(pair.From, "a folder cannot be moved into itself")
+	}
+	err := c.files.Rename(ctx, pair.From, pair.To)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := c.files.MkdirAll(ctx, urlpath.Dir(pair.To)); err != nil {
+			return err
+		}
+		err = c.files.Rename(ctx, pair.From, pair.To)
+	}
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	source, sourceErr := c.files.Stat(ctx, pair.From)
+	target, targetErr := c.files.Stat(ctx, pair.To)
+	switch {
+	case sourceErr != nil || targetErr != nil:
+		return err
+	case !source.Mode.IsRegular() || !target.Mode.IsRegular():
+		return refuse(pair.To, "it exists, and only a file can replace a file")
+	case !force:
+		return refuse(pair.To, "it exists; -f replaces it")
+	}
+	return c.replace(ctx, pair.From, pair.To)
+}
+
+// removalView is something that rm has removed. Only Path is set if that was for good.
+type removalView struct {
+	Path    jsonPath  `json:"path"`
+	Trash   jsonPath  `json:"trash,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+func (c *fsCommand) rm(ctx context.Context) error {
+	c.flags.BoolVar(&c.json, "json", false, "")
+	recursive, force, forGood := c.flag("recursive", "rR"), c.flag("force", "f"), c.flag("skip-trash", "")
+	if i := slices.Index(c.args, "-skipTrash"); i >= 0 { // as hadoop fs spells it
+		c.args[i] = "--skip-trash"
+	}
+	words, err := c.parse(1, anyNumber)
+	if err != nil {
+		return err
+	}
+	operands, err := c.operands(words, false)
+	if err != nil {
+		return err
+	}
+	if err := c.needCluster("which has no trash, so gomr leaves it to rm(1)", operands...); err != nil {
+		return err
+	}
+	for _, o := range operands {
+		switch {
+		case bare(o.path) == "/":
+			return c.misuse("the root cannot be removed; name what is in it")
+		case o.isDots() || len(o.typed) == len("gomr:"): // as when a variable is not set
+			return c.misuse("%s is not removed; to remove %s, give its name", o.typed, o.path)
+		}
+	}
+	if err := c.connect(ctx, operands...); err != nil {
+		return err
+	}
+	for _, o := range operands {
+		matches, err := c.expand(ctx, o)
+		if *force && errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err := c.survive(ctx, err); err != nil {
+			return err
+		}
+		for _, match := range matches {
+			if err = c.remove(ctx, match, *recursive, *forGood); *force && errors.Is(err, fs.ErrNotExist) {
+				continue
+			} else if err := c.survive(ctx, err); err != nil {
+				return err
+			}
+		}
+	}
+	return c.endList(nil)
+}
+
+func (c *fsCommand) remove(ctx context.Context, m input.Match, recursive, forGood bool) error {
+	removal := removalView{Path: jsonPath(m.Path)}
+	switch {
+	case m.Mode.IsDir() && !recursive:
+		return refuse(m.Path, "it is a folder; -r removes it with all that is in it")
+	case forGood:
+		if err := c.files.RemoveAll(ctx, m.Path); err != nil {
+			return err
+		}
+	case isWithin(bare(m.Path), namespace.TrashDir):
+		return refuse(m.Path, "it is in the trash already; --skip-trash removes it for good")
+	default:
+		trashed, err := c.names.Trash(ctx, bare(m.Path))
+		if err != nil {
+			return rooted(err)
+		}
+		removal.Trash, removal.Expires = jsonPath(urlpath.Cluster+trashed.Path), trashed.Expires.UTC()
+	}
+	if c.json {
+		c.element(removal)
+	} else if !forGood {
+		say(c.stderr, escape(m.Path)+" is in the trash until "+removal.Expires.Local().Format("2006-01-02 15:04 MST")+". To restore it:\n  "+
+			c.again("mv")+" "+escapeCommand(shellescape.QuoteCommand([]string{string(removal.Trash), m.Path}))+"\n")
+	}
+	return nil
+}
+
+func (c *fsCommand) mkdir(ctx context.Context) error {
+	parents := c.flag("parents", "p")
+	words, err := c.parse(1, anyNumber)
+	if err != nil {
+		return err
+	}
+	operands, err := c.open(ctx, words, "")
+	if err != nil {
+		return err
+	}
+	for _, o := range operands {
+		if err := c.survive(ctx, c.makeFolder(ctx, o, *parents)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *fsCommand) makeFolder(ctx context.Context, o operand, parents bool) error {
+	if info, err := c.files.Stat(ctx, o.path); err == nil && !info.Mode.IsDir() {
+		return refuse(o.path, "it exists, and is not a folder")
+	} else if err == nil && !parents {
+		return refuse(o.path, "it exists; -p passes over a folder that does")
+	}
+	// The working directory is there for its user before anything is in it.
+	if parent := urlpath.Dir(o.path); !parents && parent != c.settings.WorkDir {
+		if _, err := c.files.Stat(ctx, parent); errors.Is(err, fs.ErrNotExist) {
+			return o.missing("without -p, its parent must exist")
+		}
+	}
+	return c.files.MkdirAll(ctx, o.path)
+}

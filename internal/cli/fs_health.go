@@ -1,0 +1,256 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"gomr/conf/urlpath"
+	"gomr/dfs/namespace"
+	"gomr/streaming/input"
+)
+
+// noReplicas is why a plain path is refused.
+const noReplicas = "where files have no replicas"
+
+type spaceView struct {
+	Host     string `json:"host,omitzero"`
+	Capacity int64  `json:"capacity"`
+	Used     int64  `json:"used"`
+	Free     int64  `json:"free"`
+}
+
+func (c *fsCommand) df(ctx context.Context) error {
+	c.listingFlags()
+	words, err := c.parse(0, 1)
+	if err != nil {
+		return err
+	}
+	if _, err := c.open(ctx, append(words, "gomr:///"), "whose space df(1) shows"); err != nil {
+		return err
+	}
+	space, err := c.names.Space(ctx)
+	if err != nil {
+		return err
+	}
+	hosts, total := []spaceView{}, spaceView{}
+	for _, store := range space.Stores {
+		hosts = append(hosts, spaceView{store.Host, store.Capacity, store.Used, store.Free})
+		total = spaceView{"", total.Capacity + store.Capacity, total.Used + store.Used, total.Free + store.Free}
+	}
+	if c.json {
+		c.printf("%s", toJSON(struct {
+			spaceView
+			Replication int         `json:"replication"`
+			ChunkSize   int64       `json:"chunk_size"`
+			Trash       float64     `json:"trash_seconds"`
+			Hosts       []spaceView `json:"hosts"`
+		}{total, space.Replication, space.ChunkSize, space.TrashExpiry.Seconds(), hosts}))
+		return nil
+	}
+	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "HOST\tSIZE\tUSED\tFREE")
+	total.Host = "total"
+	for _, row := range append(hosts, total) {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", escape(row.Host), c.size(row.Capacity), c.size(row.Used), c.size(row.Free))
+	}
+	return table.Flush()
+}
+
+type chunkView struct {
+	Path   jsonPath `json:"path"`
+	ID     string   `json:"chunk"`
+	Offset int64    `json:"offset"`
+	Size   int64    `json:"size"`
+	Hosts  []string `json:"hosts"`
+}
+
+func (c *fsCommand) locate(ctx context.Context) error {
+	c.listingFlags()
+	words, err := c.parse(1, anyNumber)
+	if err != nil {
+		return err
+	}
+	operands, err := c.open(ctx, words, noReplicas)
+	if err != nil {
+		return err
+	}
+	return c.endList(c.each(ctx, operands, func(m input.Match) error {
+		if m.Mode.IsDir() {
+			return c.notAFile(m.Path)
+		}
+		layout, err := c.names.Locate(ctx, bare(m.Path), 0, -1)
+		for _, part := range layout.Chunks {
+			hosts := []string{}
+			for _, place := range part.Places {
+				hosts = append(hosts, place.Host)
+			}
+			if slices.Sort(hosts); c.json {
+				c.element(chunkView{jsonPath(m.Path), string(part.ID), part.Offset, part.Size, hosts})
+				continue
+			}
+			if len(hosts) == 0 {
+				hosts = []string{"-"}
+			}
+			c.printf("%12s %12s  %s  %s\n", c.size(part.Offset), c.size(part.Size), escape(strings.Join(hosts, ",")), c.show(m.Path))
+		}
+		return rooted(err)
+	}))
+}
+
+func (c *fsCommand) setrep(ctx context.Context) error {
+	c.flag("recursive", "rR") // it always is
+	wait := c.flag("wait", "w")
+	words, err := c.parse(2, anyNumber)
+	if err != nil {
+		return err
+	}
+	copies, err := strconv.Atoi(words[0])
+	if err != nil || copies < 1 || copies > namespace.MaxReplication {
+		return c.misuse("`%s` is not a number from 1 to %d; the command is `gomr fs setrep N PATH...`", words[0], namespace.MaxReplication)
+	}
+	operands, err := c.open(ctx, words[1:], noReplicas)
+	if err != nil {
+		return err
+	}
+	var files int64
+	var changed []string
+	err = c.each(ctx, operands, func(m input.Match) error {
+		n, err := c.names.SetReplication(ctx, bare(m.Path), copies)
+		if err == nil {
+			files, changed = files+n, append(changed, m.Path)
+		}
+		return rooted(err)
+	})
+	if len(changed) > 0 {
+		say(c.stderr, fmt.Sprintf("The cluster is to keep %s of %s.\n", countCopies(copies), count(files, "file")))
+	}
+	if err != nil || !*wait {
+		return err
+	}
+	return c.awaitCopies(ctx, changed)
+}
+
+// awaitCopies returns when no file under the paths is short of copies.
+func (c *fsCommand) awaitCopies(ctx context.Context, paths []string) error {
+	told := time.Now()
+	for _, path := range paths {
+		for pause := 10 * time.Millisecond; ; pause = min(2*pause, linePeriod) {
+			checked, err := c.names.Check(ctx, bare(path), false, func(namespace.Damage) {})
+			if err != nil {
+				return rooted(err)
+			} else if checked.MissingFiles > 0 {
+				return refuse(path, "no host that is up has some of its data, so that cannot be copied; `gomr fs fsck` names the files")
+			} else if checked.ShortFiles == 0 {
+				break
+			}
+			if time.Since(told) >= linePeriod {
+				told = time.Now()
+				say(c.stderr, escape(path)+": waiting for copies of "+count(checked.ShortFiles, "file")+"\n")
+			}
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(pause):
+			}
+		}
+	}
+	return nil
+}
+
+type damageView struct {
+	Path          jsonPath `json:"path"`
+	Size          int64    `json:"size"`
+	Replication   int      `json:"replication"`
+	Chunks        int      `json:"chunks"`
+	MissingChunks int      `json:"missing_chunks"`
+	ShortChunks   int      `json:"short_chunks"`
+	FewestCopies  int      `json:"fewest_copies"`
+}
+
+type checkView struct {
+	Files        int64        `json:"files"`
+	Size         int64        `json:"size"`
+	Chunks       int64        `json:"chunks"`
+	MissingFiles int64        `json:"missing_files"`
+	ShortFiles   int64        `json:"short_files"`
+	Verified     int64        `json:"verified_replicas"`
+	Rotten       int64        `json:"rotten_replicas"`
+	Damaged      []damageView `json:"damaged"`
+}
+
+func (c *fsCommand) fsck(ctx context.Context) error {
+	c.flags.BoolVar(&c.json, "json", false, "")
+	verify := c.flag("verify", "")
+	words, err := c.parse(0, anyNumber)
+	if err != nil {
+		return err
+	}
+	if len(words) == 0 {
+		words = []string{"gomr:///"}
+	}
+	operands, err := c.open(ctx, words, noReplicas)
+	if err != nil {
+		return err
+	}
+	sum, whole := checkView{Damaged: []damageView{}}, false
+	err = c.each(ctx, operands, func(m input.Match) error {
+		checked, err := c.names.Check(ctx, bare(m.Path), *verify, func(d namespace.Damage) {
+			path := urlpath.Cluster + d.Path
+			if d.Missing > 0 {
+				c.status = exitFailed
+			}
+			if c.json {
+				sum.Damaged = append(sum.Damaged, damageView{jsonPath(path), d.Size, d.Replication, d.Chunks, d.Missing, d.Short, d.Fewest})
+			} else {
+				c.printDamage(path, d)
+			}
+		})
+		sum.Files, sum.Size, sum.Chunks = sum.Files+checked.Files, sum.Size+checked.Bytes, sum.Chunks+checked.Chunks
+		sum.MissingFiles, sum.ShortFiles = sum.MissingFiles+checked.MissingFiles, sum.ShortFiles+checked.ShortFiles
+		sum.Verified, sum.Rotten = sum.Verified+checked.Verified, sum.Rotten+checked.Rotten
+		whole = whole || err == nil
+		return rooted(err)
+	})
+	switch {
+	case err != nil || !whole:
+	case c.json:
+		c.printf("%s", toJSON(sum))
+	default:
+		c.printf("%s", describeCheck(sum, *verify))
+	}
+	return err
+}
+
+func (c *fsCommand) printDamage(path string, d namespace.Damage) {
+	if d.Missing > 0 {
+		c.printf("missing  %s: no copy can be read of %d of its %s\n", c.show(path), d.Missing, count(d.Chunks, "chunk"))
+	} else {
+		c.printf("short    %s: down to %d of %s, in %d of its %s\n", c.show(path), d.Fewest, countCopies(d.Replication), d.Short, count(d.Chunks, "chunk"))
+	}
+	_ = c.out.Flush() // it keeps its error
+}
+
+func describeCheck(sum checkView, verified bool) string {
+	var p page
+	health := "healthy"
+	if sum.MissingFiles+sum.ShortFiles > 0 {
+		health = humanize.Comma(sum.MissingFiles) + " with missing data, " + humanize.Comma(sum.ShortFiles) + " short of copies"
+	}
+	p.line(fmt.Sprintf("%s, %s: %s.", count(sum.Files, "file"), showBytes(sum.Size), health))
+	if verified {
+		p.line(fmt.Sprintf("Read %s: %s damaged.", count(sum.Verified, "replica"), humanize.Comma(sum.Rotten)))
+	}
+	if sum.MissingFiles > 0 {
+		p.line("Missing data may be on a host that is down: see `gomr cluster status`. If it is not, put the file again with -f, or remove it.")
+	} else if sum.ShortFiles > 0 {
+		p.line("The cluster makes new copies by itself, as far as it has hosts for them.")
+	}
+	return p.String()
+}
