@@ -25,6 +25,7 @@ func (s *Server) Register(on *rpc.Server) {
 
 	handle(s, on, callMkdir, mutating(s, tree.mkdir))
 	handle(s, on, callRename, mutating(s, tree.rename))
+	handle(s, on, callReplace, mutating(s, tree.replace))
 	handle(s, on, callExchange, mutating(s, tree.exchange))
 	handle(s, on, callRemove, mutating(s, tree.remove))
 	handle(s, on, callTrash, mutating(s, tree.trash))

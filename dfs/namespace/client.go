@@ -128,6 +128,13 @@ func (c *Client) Rename(ctx context.Context, from, to string) error {
 	return err
 }
 
+// Replace is as Rename for a file, but in the same step removes for good any
+// other file that has the new name. A folder on either side gives EISDIR.
+func (c *Client) Replace(ctx context.Context, from, to string) error {
+	_, _, err := mutate[none](ctx, c, "rename", from, callReplace, pathPair{from, to})
+	return err
+}
+
 // Exchange swaps two files or folders in one step.
 func (c *Client) Exchange(ctx context.Context, a, b string) error {
 	_, _, err := mutate[none](ctx, c, "exchange", a, callExchange, pathPair{a, b})

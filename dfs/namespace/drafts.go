@@ -121,6 +121,7 @@ func (t tree) commit(request commitRequest) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
+	var size int64
 	chunks := make([]repair.Chunk, len(request.Chunks))
 	for i, written := range request.Chunks {
 		allotted := append(request.Lease.key(keyAllotted), written.ID...)
@@ -128,6 +129,7 @@ func (t tree) commit(request commitRequest) (Entry, error) {
 			return Entry{}, because(syscall.EINVAL, "chunk %d is not the file's own, is repeated, or has a wrong size", i+1)
 		}
 		t.Local.Delete(allotted)
+		size += written.Size
 		stores := slices.Compact(slices.Sorted(slices.Values(written.Stores)))
 		chunks[i] = repair.Chunk{ID: written.ID, Size: written.Size, Replication: draft.Replication, Stores: stores}
 	}
@@ -135,7 +137,10 @@ func (t tree) commit(request commitRequest) (Entry, error) {
 		return Entry{}, err
 	}
 	t.endLease(request.Lease, t.now)
-	return t.addFile(name, draft.Replication, chunks), nil
+	file := t.newFile(size, draft.Replication)
+	t.putChunks(file.inode, chunks)
+	t.put(name, file)
+	return file.entry(name.route.name()), nil
 }
 
 // secure checks that new chunks have enough copies that will last. The warden
@@ -151,17 +156,6 @@ func (s *Server) secure(chunks []repair.Chunk) error {
 		}
 	}
 	return nil
-}
-
-func (t tree) addFile(name slot, replication int, chunks []repair.Chunk) Entry {
-	var size int64
-	for _, c := range chunks {
-		size += c.Size
-	}
-	file := t.newFile(size, replication)
-	t.putChunks(file.inode, chunks)
-	t.put(name, file)
-	return file.entry(name.route.name())
 }
 
 func (t tree) putChunks(file inode, chunks []repair.Chunk) {

@@ -134,6 +134,7 @@ const (
 
 	callMkdir       = "namespace/mkdir"
 	callRename      = "namespace/rename"
+	callReplace     = "namespace/replace"
 	callExchange    = "namespace/exchange"
 	callRemove      = "namespace/remove"
 	callTrash       = "namespace/trash"

@@ -122,6 +122,17 @@ func (m model) apply(c call) string {
 		return missing
 	}
 	switch c.op {
+	case "replace":
+		if m[c.a].kind == 'd' || m[c.b].kind == 'd' {
+			return "EISDIR"
+		}
+		if c.a == c.b {
+			return ""
+		}
+		if m[c.b].kind == 'f' {
+			delete(m, c.b)
+		}
+		fallthrough
 	case "rename":
 		switch {
 		case m.status(c.b) == "ENOTDIR":
@@ -195,7 +206,7 @@ func (a *actor) next(id int64, draw func(n int) int) call {
 		}
 		return name
 	}
-	ops := []string{"mkdir", "create", "create", "rename", "rename", "exchange", "remove", "stat", "list", "commit", "commit", "commit", "abandon"}
+	ops := []string{"mkdir", "create", "create", "rename", "rename", "replace", "exchange", "remove", "stat", "list", "commit", "commit", "commit", "abandon"}
 	op := ops[draw(len(ops))]
 	if op != "commit" && op != "abandon" {
 		return call{op, name(), name(), id}
@@ -223,6 +234,8 @@ func (a *actor) do(ctx context.Context, c call) string {
 		err = a.client.Mkdir(ctx, c.a)
 	case "rename":
 		err = a.client.Rename(ctx, c.a, c.b)
+	case "replace":
+		err = a.client.Replace(ctx, c.a, c.b)
 	case "exchange":
 		err = a.client.Exchange(ctx, c.a, c.b)
 	case "remove":

@@ -201,13 +201,13 @@ func (t tree) load() error {
 }
 
 // every does a chore after each pause of some ticks. It logs an error only when that is new.
-func (s *Server) every(ticks time.Duration, chore func() error) {
+func (s *Server) every(ticks int, chore func() error) {
 	s.chores.Go(func() {
 		for last := ""; ; {
 			select {
 			case <-s.life.Done():
 				return
-			case <-time.After(ticks * s.settings().tick()):
+			case <-time.After(time.Duration(ticks) * s.settings().tick()):
 			}
 			switch err := chore(); {
 			case err == nil || s.life.Err() != nil:

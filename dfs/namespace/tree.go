@@ -192,6 +192,27 @@ func (t tree) rename(paths pathPair) (none, error) {
 	return none{}, err
 }
 
+func (t tree) replace(paths pathPair) (none, error) {
+	from, err := t.find(paths.From)
+	if err != nil {
+		return none{}, err
+	}
+	if from.isDir() {
+		return none{}, at(paths.From, syscall.EISDIR)
+	}
+	switch to, err := t.find(paths.To); {
+	case err != nil: // rename says what is wrong, if anything is
+	case to.isDir():
+		return none{}, at(paths.To, syscall.EISDIR)
+	case to.inode == from.inode:
+		return none{}, nil
+	default:
+		t.unlink(to)
+		t.discard(to.node)
+	}
+	return t.rename(paths)
+}
+
 func (t tree) exchange(paths pathPair) (none, error) {
 	a, err := t.find(paths.From)
 	if err != nil {

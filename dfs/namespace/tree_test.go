@@ -82,6 +82,15 @@ func TestEachFileHasATimeOfItsOwn(t *testing.T) {
 	equal(t, must(client.Stat(ctx, "/first")).ModTime, first.Add(time.Nanosecond))
 }
 
+func TestReplaceDeletesTheOldFile(t *testing.T) {
+	c := newCluster(t, 1, Config{})
+	c.write(c.client(), "/new", 1)
+	c.write(c.client(), "/file", 2, 3)
+	check(t, errors.Join(c.client().Replace(t.Context(), "/new", "/file"), c.client().Replace(t.Context(), "/file", "//file")))
+	equal(t, c.contents("/"), map[string]int64{"/file": 1})
+	eventually(t, "the old chunks are deleted", func() bool { return c.replicas() == 1 })
+}
+
 func TestLocateGivesTheChunksOfARange(t *testing.T) {
 	c := newCluster(t, 2, Config{})
 	client := c.client()
