@@ -249,8 +249,10 @@ func (c *cluster) taking(n int) (hosts []*host) {
 	return hosts
 }
 
-func (c *cluster) wantError(err, kind error, path string, words ...string) {
+// wantError checks an error about /f.
+func (c *cluster) wantError(err, kind error, words ...string) {
 	c.Helper()
+	const path = "/f"
 	if about, ok := errors.AsType[*fs.PathError](err); !ok || about.Path != path || !errors.Is(err, kind) {
 		c.Fatalf("got %v; want %q about %s", err, kind, path)
 	}

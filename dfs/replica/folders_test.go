@@ -24,8 +24,10 @@ func TestAFullDiskLeavesNothingAndSomeRoom(t *testing.T) {
 	if wantError(t, err, ErrFull, "/a"); !slices.Equal(d.files(), before) {
 		t.Errorf("left: %q", d.files())
 	}
-	for i := 0; s.Put(t.Context(), chunk.ID(fmt.Sprint(i)), noise(50_000)) == nil; i++ {
+	for i := range 50 {
+		err = s.Put(t.Context(), chunk.ID(fmt.Sprint(i)), noise(50_000))
 	}
+	wantError(t, err, ErrFull, "/a")
 	if info, free := s.Info(), must(d.Space("/a")).free; free < 100_000 || info.Free >= 50_000 || len(info.Faults) > 0 {
 		t.Errorf("%d bytes are free; %+v", free, info)
 	}
@@ -90,6 +92,7 @@ func (h *heard) after(d time.Duration) string {
 	synctest.Wait()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	slices.Sort(h.rotten)
 	slices.Sort(h.missing)
 	text := fmt.Sprintf("rotten %v, missing %v, %d found, %d faults", h.rotten, h.missing, len(h.found), len(h.info.Faults))
 	h.rotten, h.missing, h.found = nil, nil, nil

@@ -119,9 +119,10 @@ func hosts(t *testing.T, n int) []host {
 	return all
 }
 
-func (h host) path(id chunk.ID) string {
-	r, _ := h.store.find(key{id: id})
-	return r.path(key{id: id})
+// pathOfX returns the file of the replica x.
+func (h host) pathOfX() string {
+	r, _ := h.store.find(key{id: "x"})
+	return r.path(key{id: "x"})
 }
 
 func rot(t *testing.T, path string, at int) {
@@ -169,16 +170,17 @@ func TestAFailedReadIsNewsAndAPullMendsIt(t *testing.T) {
 	ctx, all, data := t.Context(), hosts(t, 4), noise(1<<20)
 	for i, h := range all {
 		put(t, h, "x", data)
-		rot(t, h.path("x"), i*200_000)
+		rot(t, h.pathOfX(), i*200_000)
 	}
 	h, news := all[0], make(chan News, 100)
 	go func() { _ = h.News(ctx, func(n News) { news <- n }) }()
 	want(t, (<-news).Info.Store, h.place.Store)
 	_, err := readAll(h.Read(ctx, "x", 0, 100))
-	wantError(t, err, ErrRotten, h.path("x"))
-	for n := <-news; !slices.Contains(n.Rotten, "x"); n = <-news {
+	wantError(t, err, ErrRotten, h.pathOfX())
+	for told := false; !told; {
+		told = slices.Contains((<-news).Rotten, "x")
 	}
-	want(t, os.Remove(all[1].path("x")), nil)
+	want(t, os.Remove(all[1].pathOfX()), nil)
 	wantError(t, all[1].Verify(ctx, "x"), ErrMissing, "x")
 
 	err = h.Pull(ctx, "x", []Place{all[1].place, all[2].place})
@@ -190,13 +192,13 @@ func TestAFailedReadIsNewsAndAPullMendsIt(t *testing.T) {
 	wantInventory(t, h.Client, Entry{ID: "x", Size: 1 << 20})
 	wantContent(t, h, "x", data)
 	want(t, h.Pull(ctx, "x", nil), nil)
-	want(t, len(must(os.ReadDir(filepath.Dir(h.path("x"))))), 1)
+	want(t, len(must(os.ReadDir(filepath.Dir(h.pathOfX())))), 1)
 }
 
 func TestRotThatWasReplacedIsNotNews(t *testing.T) {
 	h := hosts(t, 1)[0]
 	put(t, h, "x", noise(100))
-	rot(t, h.path("x"), 0)
+	rot(t, h.pathOfX(), 0)
 	old := must(h.store.Read(t.Context(), "x", 0, 100))
 	put(t, h, "x", noise(100))
 	_, err := readAll(old, nil)

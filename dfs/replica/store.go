@@ -58,11 +58,12 @@ func (s *Store) Info() Info {
 	}
 	var writable []*volume
 	for _, v := range s.volumes {
-		if v.fault != nil {
+		switch {
+		case v.fault != nil:
 			info.Faults = append(info.Faults, fmt.Sprintf("the data folder %s is out of use: %v", v.dir, v.fault))
-		} else if v.refusing != nil {
+		case v.refusing != nil:
 			info.Faults = append(info.Faults, fmt.Sprintf("the data folder %s cannot be written: %v", v.dir, v.refusing))
-		} else {
+		default:
 			writable = append(writable, v)
 		}
 	}
