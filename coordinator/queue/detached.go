@@ -39,6 +39,9 @@ func (s *Server) carryOn() {
 				s.expect(j, returnTime)
 			}
 		})
+		if j.Detached {
+			s.warn(j, "the cluster's coordinator started again at "+time.Now().Format(time.DateTime)+", and took the job up")
+		}
 		if e := s.read(j); e.Crashes >= suspectCrashes && e.Before == nil {
 			suspects = append(suspects, j)
 		} else if j.Detached {
@@ -97,6 +100,9 @@ func (s *Server) drive(j *job) {
 		if j.Ending = ending; state == record.Failed {
 			j.Status.Failure = failure
 		}
+		if state == record.Failed && d.seat == nil {
+			j.Status.NoReplay = "it ended before any task ran"
+		}
 	})
 	s.logIf(fmt.Sprintf("the end of %v could not be stored", j), s.conclude(j, state))
 	d.tidy(report, err)
@@ -109,7 +115,8 @@ type driver struct {
 	spec   *conf.Job
 	// copies has the head's path for each that the submitter shipped.
 	copies map[string]string
-	seat   *seat
+	// seat is nil until the run is registered.
+	seat *seat
 }
 
 // run returns neither a report nor an error if an earlier run had published the outputs.

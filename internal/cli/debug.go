@@ -51,9 +51,6 @@ func runDebug(ctx context.Context, args []string, stdout, stderr io.Writer) int 
 		say(stderr, describeError(err))
 		return exitUsage
 	}
-	if job.NoReplay == "" && job.Scratch == "" {
-		job.NoReplay = "it ended before any task ran"
-	}
 	if job.NoReplay != "" {
 		say(stderr, describeError(fmt.Errorf("job %s cannot be replayed: %s. Its failure: %s", job.Number, job.NoReplay, job.Failure)))
 		return exitUsage

@@ -19,6 +19,7 @@ import (
 	"gomr/dfs"
 	"gomr/dfs/local"
 	"gomr/dfs/mount"
+	"gomr/streaming"
 )
 
 // jobPatience is how long a job awaits a cluster's coordinator that has gone.
@@ -116,7 +117,10 @@ func onCluster[T any](ctx context.Context, settings conf.Settings, display *disp
 }
 
 // checkDetachable refuses a job that cannot do without the machine that submits it.
-func checkDetachable(job *conf.Job) error {
+func checkDetachable(job *conf.Job, settings conf.Settings) error {
+	if settings.Cluster == "" {
+		return errors.New("--detach leaves a job to a standing cluster; name one with --cluster NAME or GOMR_CLUSTER (`gomr cluster up` starts one)")
+	}
 	what := job.NeedsSubmitter()
 	if what == "" {
 		return nil
@@ -151,7 +155,15 @@ func detach(ctx context.Context, settings conf.Settings, display *display, resum
 func describeDetached(job *conf.Job, report *coordinator.Report, err error) string {
 	settings := conf.Settings{Cluster: "this"}
 	if err == nil {
-		return summarize(job, report, settings)
+		var p page
+		for _, step := range report.Steps {
+			for phase, reuse := range step.Reuse {
+				if reuse.Reused > 0 || len(reuse.Redone) > 0 {
+					p.line(describeReuse(step.Name, streaming.Phase(phase), reuse))
+				}
+			}
+		}
+		return p.String() + summarize(job, report, settings)
 	}
 	text := describeEnd(job, err, settings) + describeUnwritten(job, err)
 	if endingOf(err).Kept && job.Steps[0].Dialect == conf.Native {

@@ -104,7 +104,7 @@ func (q *jobQuery) describeEnding(p *page, job *record.Info) {
 		return
 	}
 	flag := clusterFlag(q.settings.Cluster)
-	if job.NoReplay == "" && job.Scratch != "" {
+	if job.NoReplay == "" {
 		where := ""
 		if host, _ := os.Hostname(); host != job.Host {
 			where = "   # on " + escape(job.Host)

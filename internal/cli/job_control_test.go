@@ -87,3 +87,20 @@ func TestTheShareOfLocalMaps(t *testing.T) {
   "local_maps": 0,
   "local_share": 0`)
 }
+
+func TestWhatCannotBeDetachedIsRefused(t *testing.T) {
+	t.Setenv("GOMR_HOME", t.TempDir())
+	for args, want := range map[string]string{
+		"-i gomr:///in -o gomr:///out":                              "--cluster NAME",
+		"-i gomr:///in --cluster lab":                               "needs this machine for stdout",
+		"-o gomr:///out --cluster lab":                              "needs this machine for stdin",
+		"-i gomr:///in -o out --cluster lab":                        "needs this machine for the output out; give it only gomr:///",
+		"-i gomr:///in -o gomr:///out --cluster lab --summary file": "gomr job wait --json",
+	} {
+		var stdout, stderr strings.Builder
+		if status := runRun(t.Context(), strings.Fields("--detach -m cat "+args), &stdout, &stderr); status != exitUsage || stdout.Len() > 0 {
+			t.Errorf("%s: status %d, stdout %q", args, status, stdout.String())
+		}
+		wantWithin(t, stderr.String(), want)
+	}
+}

@@ -107,7 +107,7 @@ func checkJobCommand(name string, command *conf.RunCommand) error {
 	case command.Detach && command.Summary != "":
 		return errors.New("--summary: a detached job ends after this command does; `gomr job wait --json` describes its end")
 	case command.Detach:
-		return checkDetachable(command.Job)
+		return checkDetachable(command.Job, command.Settings)
 	case name != "check" && readsStdin(command.Job) && isTerminal(os.Stdin):
 		// Outside the terminal's session nothing would stop a job in the
 		// background from taking what is typed for the shell.

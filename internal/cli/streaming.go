@@ -36,7 +36,7 @@ func runStreaming(ctx context.Context, args []string, stdout, stderr io.Writer) 
 	}
 	var report *coordinator.Report
 	if command.Detach {
-		if err = checkDetachable(job); err != nil {
+		if err = checkDetachable(job, command.Settings); err != nil {
 			say(stderr, describeError(err))
 			return exitFailed
 		}
