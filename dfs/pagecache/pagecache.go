@@ -17,6 +17,9 @@ const (
 // Trail follows a growing file. It has the disk start on what is written, and
 // drops that from the cache some way behind.
 type Trail struct {
+	// Keep leaves it all in the cache, for a file that is likely to be read soon.
+	Keep bool
+
 	flushing, dropped int64
 }
 
@@ -25,7 +28,7 @@ func (t *Trail) Follow(file *os.File, size int64) {
 	if end := size - size%step; end > t.flushing {
 		startWriteBack(file, t.flushing, end)
 		t.flushing = end
-		if end -= lag; end > t.dropped {
+		if end -= lag; end > t.dropped && !t.Keep {
 			Drop(file, t.dropped, end)
 			t.dropped = end
 		}

@@ -184,7 +184,7 @@ func (systemDisk) Create(path string) (newFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &systemFile{File: f}, nil
+	return &systemFile{File: f, trail: pagecache.Trail{Keep: true}}, nil
 }
 
 func (systemDisk) Open(path string) (oldFile, error) {
