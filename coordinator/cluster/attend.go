@@ -37,14 +37,14 @@ func Attend(ctx context.Context, settings conf.Settings, host conf.Host, log fun
 		return e.pipe(ctx, callJoin, joining{ownGreeting(), host})
 	}
 	tell := func(why error) {
-		if why.Error() != said {
+		if why.Error() != said && ctx.Err() == nil {
 			said = why.Error()
 			log(said + "; dialling again")
 		}
 	}
 	for rest := firstPause; ; rest = min(2*rest, longestRest) {
 		pipe, err := redial(ctx, open, tell)
-		if ctx.Err() != nil {
+		if err != nil && ctx.Err() != nil {
 			return nil
 		} else if err != nil {
 			return err
@@ -61,9 +61,6 @@ func Attend(ctx context.Context, settings conf.Settings, host conf.Host, log fun
 		}
 		if err == nil {
 			err = errors.New("the head has closed the link")
-		}
-		if ctx.Err() != nil {
-			return nil
 		}
 		tell(err)
 		_ = pause(ctx, rest) // redial sees the end of ctx

@@ -167,11 +167,9 @@ func (h *Head) vacate(ctx context.Context, host string, accepts Removal, tell fu
 	}
 	err := drain(ctx, host, func(left int64) { tell(Event{Drain: &Drain{left}}) })
 	if _, tooFew := errors.AsType[*repair.DrainTooFewError](err); tooFew && !accepts.FewerCopies {
-		return fmt.Errorf("%s cannot be removed: %w, or give --fewer-copies to keep one copy on each host that is left", host, err)
-	} else if err != nil {
-		return fmt.Errorf("%s cannot be removed: %w", host, err)
+		return fmt.Errorf("%w, or give --fewer-copies to keep one copy on each host that is left", err)
 	}
-	return nil
+	return err
 }
 
 // drop ends a host's agent and its membership. Its data folders are left as they are.

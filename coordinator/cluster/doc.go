@@ -36,7 +36,7 @@
 //	ssh_config    a path
 //	common        the settings of a host that is added
 //	hosts         objects with "name", "start", "settings"; "listed" if the cluster file names the
-//	              host, or "added" if a command or its own agent has brought it in
+//	              host, or "added" if a command or its own agent has brought it in; "guessed" if its settings were lost
 //	removed       the names of hosts whose agents are refused if they dial the head
 //	replication, chunk_size (bytes), job_history: numbers
 //	trash_ms, repair_grace_ms, lease_ms, job_retention_ms: milliseconds

@@ -184,7 +184,9 @@ func (h *Head) openNames(stored record, spec *conf.Cluster) (next record, err er
 	// After a recovery, or the loss of the record, only the warden knows of some hosts.
 	for _, store := range h.names.Warden().Stores() {
 		if _, known := next.member(store.Host); !known {
-			next = next.with(next.newcomer(store.Host))
+			m := next.newcomer(store.Host)
+			m.Guessed = true
+			next = next.with(m)
 		}
 	}
 	return next, nil

@@ -138,7 +138,7 @@ func TestRemove(t *testing.T) {
 	must(t, remove("c", Removal{}))
 	b.awaitHeard("c was removed from the cluster; to let it in again")
 	wantEqual(t, "the chunks short of copies", b.status().Files.Short, 0)
-	wantError(t, remove("b", Removal{}), "b cannot be removed", "--fewer-copies")
+	wantError(t, remove("b", Removal{}), "b cannot be drained", "--fewer-copies")
 	must(t, remove("b", Removal{FewerCopies: true}))
 	wantError(t, remove("a", Removal{LoseData: true}), "only host")
 	wantFile(t, files, "/f")

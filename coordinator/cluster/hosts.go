@@ -165,10 +165,13 @@ func (h *Head) stores() map[string]repair.Store {
 
 // holdings says of a host whether it has a store, and whether there may be data in that.
 func (h *Head) holdings() func(host string) (store, data bool) {
-	stores, anyData := h.stores(), h.names.Warden().Totals().Chunks > 0
-	return func(host string) (bool, bool) {
-		store, has := stores[host]
-		return has, has && anyData && (!store.Listed || store.Replicas > 0)
+	holds, anyData := map[string]bool{}, h.names.Warden().Totals().Chunks > 0
+	for _, store := range h.names.Warden().Stores() {
+		holds[store.Host] = holds[store.Host] || anyData && (!store.Listed || store.Replicas > 0)
+	}
+	return func(host string) (store, data bool) {
+		data, store = holds[host]
+		return store, data
 	}
 }
 

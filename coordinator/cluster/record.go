@@ -54,6 +54,8 @@ type member struct {
 	// Listed says that the cluster file names it, and Added that it came another way. With neither, it stays only for its data.
 	Listed bool `json:"listed,omitempty"`
 	Added  bool `json:"added,omitempty"`
+	// Guessed says that its settings were lost, and that it has the common ones.
+	Guessed bool `json:"guessed,omitempty"`
 }
 
 // hostSettings is [conf.HostSettings] as it is stored.
@@ -171,7 +173,7 @@ func (r record) following(spec *conf.Cluster, holds func(host string) (store, da
 		m := member{Name: host.Name, Start: spec.Start, Settings: hostSettings(host.HostSettings), Listed: true}
 		if old, ok := known[spec.HostKey(host.Name)]; ok {
 			m.Name = old.Name // by which its store is known
-			if _, data := holds(m.Name); data {
+			if _, data := holds(m.Name); data && !old.Guessed {
 				faults = append(faults, checkDataKept(old, m))
 			}
 		}

@@ -24,7 +24,11 @@ func sampleRecord() record {
 	return record{
 		Version: 1, Name: "lab", ID: "SAMPLE", Epoch: 2, Listen: "127.0.0.1:0", Port: 24680,
 		Start: conf.Launched, Launcher: []string{"enter", "{host}"}, SSHConfig: "/etc/lab/ssh", Common: common,
-		Hosts:   []member{{"node1", conf.Launched, common, true, false}, {"localhost", conf.Local, hostSettings{}, false, false}, {"pod", conf.ByHand, hostSettings{Slots: 1}, false, true}},
+		Hosts: []member{
+			{Name: "node1", Start: conf.Launched, Settings: common, Listed: true},
+			{Name: "localhost", Start: conf.Local},
+			{Name: "pod", Start: conf.ByHand, Settings: hostSettings{Slots: 1}, Added: true, Guessed: true},
+		},
 		Removed: []string{"old"}, Replication: 2, ChunkSize: 1 << 20,
 		Trash: 3_600_000, RepairGrace: 90_000, Lease: 2000, JobRetention: 86_400_000, JobHistory: 10,
 	}
@@ -102,7 +106,7 @@ func TestAHostKeepsItsNameAndItsFolders(t *testing.T) {
 	must(t, err)
 	next, err := first.following(spec("node1", "/b", "/a"), full)
 	must(t, err)
-	wantEqual(t, "the hosts", cmp.Diff(next.Hosts, []member{{"Node1", conf.Launched, hostSettings{Data: []string{"/b", "/a"}}, true, false}}), "")
+	wantEqual(t, "the hosts", cmp.Diff(next.Hosts, []member{{Name: "Node1", Start: conf.Launched, Settings: hostSettings{Data: []string{"/b", "/a"}}, Listed: true}}), "")
 	_, err = next.following(spec("node1", "/b"), full)
 	wantError(t, err, "Node1 may hold data in /a")
 	_, err = next.following(spec("node1"), func(string) (store, data bool) { return true, false })

@@ -57,7 +57,9 @@ func Recover(ctx context.Context, home string, spec *conf.Cluster, force bool, u
 		return nil, err
 	}
 	r := recovery{folder: f, staging: folder(f.path(recoveringFolder)), old: old, force: force, user: user}
-	r.next, _ = record{Port: old.Port}.following(spec, func(string) (store, data bool) { return false, false })
+	// Hosts that only the old record names may have the newest snapshot too.
+	r.next, _ = old.following(spec, func(string) (store, data bool) { return true, false })
+	r.asked = slices.DeleteFunc(slices.Clone(r.next.Hosts), func(m member) bool { return m.Start == conf.ByHand && !m.Listed })
 	done, err := r.rebuild(ctx)
 	if err != nil {
 		if spec.Start != conf.ByHand { // whose agents keep the credentials for another try
@@ -95,8 +97,10 @@ type recovery struct {
 	folder, staging folder
 	// old is the zero record if there is none that can be read.
 	old, next record
-	force     bool
-	user      User
+	// asked are the hosts whose stores are looked at.
+	asked []member
+	force bool
+	user  User
 }
 
 func (r *recovery) rebuild(ctx context.Context) (done namespace.Recovered, err error) {
@@ -124,7 +128,7 @@ func (r *recovery) rebuild(ctx context.Context) (done namespace.Recovered, err e
 		defer port.close()
 	}
 	defer agents.Close()
-	enlist(agents, r.folder, spec.Hosts)
+	enlist(agents, r.folder, r.asked)
 
 	found, err := r.gather(ctx, agents)
 	if err != nil {
@@ -144,6 +148,9 @@ func (r *recovery) rebuild(ctx context.Context) (done namespace.Recovered, err e
 		return done, err
 	}
 	r.next.ID, r.next.Epoch = done.Identity.Cluster, done.Identity.Epoch
+	if r.old.ID != r.next.ID {
+		r.next.Hosts = slices.DeleteFunc(slices.Clone(r.next.Hosts), func(m member) bool { return !m.Listed })
+	}
 	return done, r.staging.write(recordFile, encode(r.next))
 }
 
@@ -166,8 +173,8 @@ func (r *recovery) listen(authority *rpc.Authority, agents *fleet.Fleet) (*port,
 		if err := request.Greeting.check(spec.Name); err != nil {
 			return coded(err)
 		}
-		m, listed := spec.member(request.Host.Name)
-		if !listed {
+		m, _ := spec.member(request.Host.Name)
+		if !m.Listed {
 			return &rpc.RemoteError{Message: "the cluster is being recovered", Code: codeStopping}
 		}
 		return takeAgent(ctx, agents, m.host(r.folder), request.Host.HostSettings, pipe)
@@ -182,7 +189,7 @@ func (r *recovery) gather(ctx context.Context, agents *fleet.Fleet) (found []*fl
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	news, told := agents.Watch(ctx), map[string]bool{}
-	for len(told) < len(r.next.Hosts) {
+	for len(told) < len(r.asked) {
 		select {
 		case <-news:
 		case <-ctx.Done():

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"gomr/conf"
 )
@@ -104,13 +105,18 @@ func keepBinaries(dir string) (*binaries, error) {
 	return b, nil
 }
 
-// copyProgram leaves a program that is running from to as it is.
+// copyProgram leaves a program that is running from to as it is. The copy has the
+// source's time, by which a job that resumes knows that gomr has not changed.
 func copyProgram(from, to string) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = source.Close() }()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
 	if err := os.Remove(to); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -122,5 +128,5 @@ func copyProgram(from, to string) error {
 		return err
 	}
 	_, err = io.Copy(copied, source)
-	return errors.Join(err, copied.Close())
+	return errors.Join(err, copied.Close(), os.Chtimes(to, time.Time{}, info.ModTime()))
 }

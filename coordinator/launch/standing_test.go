@@ -45,6 +45,12 @@ func TestLaunchHereRunsTheKeptCopy(t *testing.T) {
 	wantEqual(t, echo.ask("hello"), "hello")
 	must(t, pipe.Close())
 
+	own, err := os.Stat(os.Args[0])
+	must(t, err)
+	kept, err := os.Stat(filepath.Join(dir, keptName))
+	must(t, err)
+	wantEqual(t, kept.ModTime().UnixNano(), own.ModTime().UnixNano())
+
 	must(t, os.Remove(filepath.Join(dir, keptName)))
 	_, err = s.LaunchHere(t.Context())
 	wantError(t, err, "cannot run the agent", dir)

@@ -334,6 +334,11 @@ func (c *clusterCommand) recover(ctx context.Context) error {
 		c.printf("The state that was here is in %s.", done.Aside)
 	}
 	c.printf("The credentials are new: other machines need the file that `gomr cluster status` names.")
-	c.user.Tell = c.tell
+	c.user.Tell = func(event cluster.Event) {
+		c.tell(event)
+		if event.Host != nil && !slices.ContainsFunc(spec.Hosts, func(host conf.Host) bool { return host.Name == event.Host.Name }) {
+			c.printf("%s is not in the file. If it had `data` folders of its own, list it there with them, and run `gomr cluster up FILE`.", event.Host.Name)
+		}
+	}
 	return c.bringUp(ctx, spec.Name, spec)
 }

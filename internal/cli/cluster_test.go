@@ -93,7 +93,7 @@ func TestClusterOfThisMachine(t *testing.T) {
 		})
 	}
 	ups.Wait()
-	c.gomr(exitOK, "fs put in.txt /in.txt")
+	c.gomr(exitOK, "fs put in.txt gomr:///in.txt")
 	first := c.status()
 	wantWithin(t, strings.Join(first.Head.Addresses, " "), "127.0.0.1:")
 	wantWithin(t, c.gomr(exitOK, "cluster status"), "localhost  up", "1 file, 10 B: healthy", first.Credentials)
@@ -105,7 +105,7 @@ func TestClusterOfThisMachine(t *testing.T) {
 
 	c.kill(first.Head.PID)
 	c.gomr(exitOK, "cluster up")
-	wantText(t, c.gomr(exitOK, "fs cat /in.txt"), "some text\n")
+	wantText(t, c.gomr(exitOK, "fs cat gomr:///in.txt"), "some text\n")
 	agent := c.status().Hosts[0].PID
 	wantWithin(t, c.gomr(exitOK, "cluster down"), "its data is kept")
 	if err := syscall.Kill(agent, 0); !errors.Is(err, syscall.ESRCH) {
@@ -120,7 +120,7 @@ func TestClusterOfThisMachine(t *testing.T) {
 	}
 	wantWithin(t, c.gomr(exitFailed, "cluster up"), "another cluster", "gomr cluster recover", "is down again")
 	wantWithin(t, c.gomr(exitOK, "cluster recover"), "Recovered 1 file (10 B)", "before-", "The cluster default is up")
-	wantText(t, c.gomr(exitOK, "fs cat /in.txt"), "some text\n")
+	wantText(t, c.gomr(exitOK, "fs cat gomr:///in.txt"), "some text\n")
 }
 
 // agreeing says yes to all, and counts the questions.
