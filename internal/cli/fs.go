@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +72,8 @@ func runFS(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitUsage
 	}
 
-	c := &fsCommand{verb: &verbs[i], args: rest, stdout: stdout, stderr: stderr, out: bufio.NewWriter(stdout), terminal: isTerminal(stdout)}
+	c := &fsCommand{verb: &verbs[i], args: rest, stdout: stdout, stderr: stderr, terminal: isTerminal(stdout)}
+	c.out = bufio.NewWriter(interruptible{ctx, stdout})
 	c.flags = pflag.NewFlagSet(name, pflag.ContinueOnError)
 	c.flags.SetOutput(io.Discard)
 	c.flags.StringVar(&c.named, "cluster", "", "")
@@ -89,9 +91,7 @@ func takeFSVerb(args []string) (verb string, rest []string) {
 
 // finish tells how a verb has ended, and returns the exit status.
 func (c *fsCommand) finish(ctx context.Context, err error) int {
-	if flushed := c.out.Flush(); err == nil {
-		err = flushed
-	}
+	err = cmp.Or(err, c.out.Flush())
 	_, wrong := errors.AsType[usageFault](err)
 	switch {
 	case err == nil, errors.Is(err, syscall.EPIPE) && c.out.Flush() != nil:

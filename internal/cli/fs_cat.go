@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -97,7 +98,8 @@ func (c *fsCommand) printRecords(ctx context.Context, path string) error {
 	}
 	err := printJSONLines(flushing{c}, source)
 	if bad, ok := errors.AsType[*frame.BadStreamError](err); ok {
-		return refuse(path, "it is not msgpack [key, value] records: at byte %d, %v; without --json, cat prints its bytes", bad.Offset, bad.Err)
+		cause, _, _ := strings.Cut(bad.Err.Error(), "; ") // the advice is for a program's author
+		return refuse(path, "there is no msgpack record at byte %d: %s; without --json, cat prints the bytes", bad.Offset, cause)
 	} else if _, ok := errors.AsType[*codec.DamageError](err); ok {
 		return refuse(path, "%w", err)
 	}

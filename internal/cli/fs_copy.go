@@ -17,7 +17,6 @@ import (
 	"gomr/coordinator"
 	"gomr/dfs/namespace"
 	"gomr/internal/cli/fscopy"
-	"gomr/streaming/input"
 )
 
 // copyLine is the command line of put, get or cp.
@@ -140,8 +139,8 @@ func (c *fsCommand) copy(ctx context.Context, l *copyLine) error {
 		say(c.stderr, "All was copied, but not every source was removed.\n")
 	case err != nil:
 		c.status = c.finish(ctx, err)
-		if plan.Files > 1 {
-			say(c.stderr, fmt.Sprintf("%s of %s were copied, each of them whole.\n", humanize.Comma(copied), count(plan.Files, "file")))
+		if copied > 0 {
+			say(c.stderr, fmt.Sprintf("Copied %s of %s, each of them whole.\n", humanize.Comma(copied), count(plan.Files, "file")))
 		}
 	case plan.Skipped > 0 && !*l.hush:
 		say(c.stderr, fmt.Sprintf("Copied %s, and skipped %s.\n", count(copied, "file"), humanize.Comma(plan.Skipped)))
@@ -174,7 +173,11 @@ func (c *fsCommand) pair(ctx context.Context, sources []operand, target operand)
 			return nil, err
 		}
 		for _, match := range matches {
-			pairs = append(pairs, fscopy.Pair{From: match.Path, To: placeIn(target.path, into && !source.isDots(), match)})
+			pair := fscopy.Pair{From: match.Path, To: target.path, Contents: source.isDots()}
+			if into && !pair.Contents {
+				pair.To = urlpath.Join(target.path, urlpath.Base(match.Path))
+			}
+			pairs = append(pairs, pair)
 		}
 	}
 	if len(pairs) > 1 && !into {
@@ -183,24 +186,12 @@ func (c *fsCommand) pair(ctx context.Context, sources []operand, target operand)
 	return pairs, nil
 }
 
-func placeIn(target string, into bool, source input.Match) string {
-	if into {
-		return urlpath.Join(target, urlpath.Base(source.Path))
-	}
-	return target
-}
-
 // replace moves a file, in one step, to where another may be.
 func (c *fsCommand) replace(ctx context.Context, from, to string) error {
 	if urlpath.IsPlain(from) {
 		return os.Rename(from, to)
 	}
-	if err := c.files.Exchange(ctx, from, to); errors.Is(err, fs.ErrNotExist) {
-		return c.files.Rename(ctx, from, to)
-	} else if err != nil {
-		return err
-	}
-	return c.files.RemoveAll(ctx, from)
+	return rooted(c.names.Replace(ctx, bare(from), bare(to)))
 }
 
 func readCopy(verb string, copier *fscopy.Copier, plan *fscopy.Plan, spent time.Duration) reading {

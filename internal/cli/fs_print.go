@@ -1,12 +1,39 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 )
+
+// interruptible is a stdout whose writes end with a context, though its reader has stalled. None may follow that.
+type interruptible struct {
+	ctx    context.Context
+	stdout io.Writer
+}
+
+func (w interruptible) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	var n int
+	written := make(chan error, 1)
+	go func() {
+		var err error
+		n, err = w.stdout.Write(data)
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		return n, err
+	case <-w.ctx.Done():
+		return 0, w.ctx.Err()
+	}
+}
 
 // printf adds to a listing. A failure to write shows in [fsCommand.survive] and [fsCommand.finish].
 func (c *fsCommand) printf(format string, args ...any) { fmt.Fprintf(c.out, format, args...) }

@@ -24,7 +24,11 @@ const (
 )
 
 // Pair is something to copy, and the path that its copy is to have. Both are absolute and clean.
-type Pair struct{ From, To string }
+type Pair struct {
+	From, To string
+	// Contents says that only what is in a folder is meant, so that a move leaves the folder.
+	Contents bool
+}
 
 // Plan is all that a copy has to do.
 type Plan struct {
@@ -62,7 +66,7 @@ func fault(path, format string, args ...any) error {
 
 type planner struct {
 	*Copier
-	plan *Plan
+	plan    *Plan
 	faults  Faults
 	claimed map[string]bool
 	// above has the local folders that the walk is in.
@@ -152,19 +156,17 @@ func (p *planner) add(ctx context.Context, it *item, at place) error {
 	if err := checkItem(it); err != nil {
 		return err
 	}
-	if !it.Mode.IsDir() || at.depth == 0 {
-		if p.claimed[it.To] {
-			return fault(it.To, "two of the sources would be copied to it")
-		}
-		p.claimed[it.To] = true
+	if p.claimed[it.To] {
+		return fault(it.To, "two of the sources would be copied to it")
 	}
+	p.claimed[it.To] = true
 	if at.mayExist {
 		if err := p.checkTarget(ctx, it); err != nil {
 			return err
 		}
 	}
 	moves := at.moves && it.From != Stream
-	if moves {
+	if moves && !it.Contents {
 		info, err := os.Lstat(it.From)
 		if err != nil {
 			return err
@@ -183,7 +185,7 @@ func (p *planner) add(ctx context.Context, it *item, at place) error {
 		p.plan.files = append(p.plan.files, it)
 		p.plan.Files, p.plan.Bytes = p.plan.Files+1, p.plan.Bytes+it.Size
 	}
-	if moves && p.plan.Skipped == skipped {
+	if moves && !it.Contents && p.plan.Skipped == skipped {
 		p.plan.sources = append(p.plan.sources, it)
 	}
 	return nil
@@ -235,7 +237,7 @@ func (p *planner) addFolder(ctx context.Context, folder *item, within place) err
 		case name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00"):
 			p.note(fault(folder.From, "its listing has %q, which cannot be the name of a file", name))
 		default:
-			p.note(p.add(ctx, &item{Pair: Pair{urlpath.Join(folder.From, name), urlpath.Join(folder.To, name)}, Info: entry}, within))
+			p.note(p.add(ctx, &item{Pair: Pair{From: urlpath.Join(folder.From, name), To: urlpath.Join(folder.To, name)}, Info: entry}, within))
 		}
 	}
 	return nil
