@@ -78,9 +78,10 @@ func (s *Server) shareSlots() {
 			return
 		case <-s.unfair:
 		case change := <-changes:
-			if change.Kind == fleet.Joined {
+			switch change.Kind {
+			case fleet.Joined:
 				live[change.Agent] = true
-			} else if change.Kind == fleet.Lost {
+			case fleet.Lost:
 				delete(live, change.Agent)
 			}
 		}

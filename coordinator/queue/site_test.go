@@ -124,6 +124,8 @@ func siteAt(t *testing.T, root string) *site {
 
 func (s *site) path(name string) string { return filepath.Join(s.files.root, name) }
 
+func (s *site) cluster(context.Context) (dfs.FileSystem, error) { return s.files, nil }
+
 // serveOn serves calls at one end of a pipe until ctx ends, and returns the other end.
 func serveOn(ctx context.Context, calls *rpc.Server) net.Conn {
 	near, far := net.Pipe()
@@ -155,11 +157,10 @@ func (s *site) start() *site {
 	})
 	must(s.t, err)
 	var agents sync.WaitGroup
-	cluster := func(context.Context) (dfs.FileSystem, error) { return s.files, nil }
 	attach := func(ctx context.Context) *fleet.Fleet {
 		near, far := net.Pipe()
 		settings := conf.Settings{Slots: 1, Scratch: filepath.Join(s.root, "host")}
-		agents.Go(func() { _ = agent.Serve(ctx, far, settings, false, cluster) })
+		agents.Go(func() { _ = agent.Serve(ctx, far, settings, false, s.cluster) })
 		here, err := fleet.Here(ctx, near)
 		if err != nil {
 			panic(err)
@@ -167,7 +168,7 @@ func (s *site) start() *site {
 		return here
 	}
 	server.connect = func(context.Context) (*access, error) {
-		return &access{files: mount.New(local.FileSystem{}, cluster), attach: attach, close: func() error { return nil }}, nil
+		return &access{files: mount.New(local.FileSystem{}, s.cluster), attach: attach, close: func() error { return nil }}, nil
 	}
 	calls := new(rpc.Server)
 	server.Register(calls)

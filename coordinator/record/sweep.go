@@ -12,16 +12,16 @@ import (
 	"gomr/dfs"
 )
 
+// The bounds on the records of jobs that have ended. Those with over LargeLogs bytes of
+// logs share MaxLogBytes between them. Logs outlast the bounds on count and size by
+// ReadingTime, since their job's last message has just pointed to them.
 const (
-	// MaxAge and MaxRecords bound the records of jobs that have ended.
-	MaxAge     = 72 * time.Hour
-	MaxRecords = 500
-	// Records with over LargeLogs bytes of logs share MaxLogBytes between them.
+	MaxAge      = 72 * time.Hour
+	MaxRecords  = 500
 	LargeLogs   = 256 << 10
 	MaxLogBytes = 512 << 20
-	// Logs outlast the bounds on count and size by ReadingTime, since their
-	// job's last message has just pointed to them.
 	ReadingTime = 10 * time.Minute
+
 	// retiresPerSweep bounds one sweep's work. Each run adds only one record,
 	// so a backlog still shrinks.
 	retiresPerSweep = 16
