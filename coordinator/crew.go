@@ -184,7 +184,7 @@ func (r *run) writeInvitation(ctx context.Context) (err error) {
 		return nil
 	}
 
-	if r.keepsWork() {
+	if r.keepsWork() && r.folder != nil {
 		request.Keep = r.folder.Name()
 	}
 	for _, s := range r.steps {
