@@ -145,9 +145,11 @@ func (c *fsCommand) awaitCopies(ctx context.Context, paths []string) error {
 			checked, err := c.names.Check(ctx, bare(path), false, func(namespace.Damage) {})
 			if err != nil {
 				return rooted(err)
-			} else if checked.MissingFiles > 0 {
+			}
+			if checked.MissingFiles > 0 {
 				return refuse(path, "no host that is up has some of its data, so that cannot be copied; `gomr fs fsck` names the files")
-			} else if checked.ShortFiles == 0 {
+			}
+			if checked.ShortFiles == 0 {
 				break
 			}
 			if time.Since(told) >= linePeriod {
