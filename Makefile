@@ -60,6 +60,7 @@ bench: build $(HADOOP)
 	bench/limits.py $(BENCH_FLAGS) -- "$(BIN)/gomr-streaming"
 	bench/jobs.py $(BENCH_FLAGS) -- "$(BIN)/gomr"
 	bench/hosts.py $(BENCH_FLAGS) -- "$(BIN)/gomr"
+	bench/cluster.py $(BENCH_FLAGS) -- "$(BIN)/gomr"
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"

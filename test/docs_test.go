@@ -96,6 +96,7 @@ func runPage(t *testing.T, page string, snippets []snippet) {
 		startHosts(t, s)
 		s.unset("GOMR_HOSTS")
 	}
+	s.mayStartClusters()
 	var last *result
 	for _, block := range snippets {
 		ran := last

@@ -139,7 +139,7 @@ func TestKillLeavesNoProcessAndTheNextRunCleansUp(t *testing.T) {
 	for name, victim := range map[string]func(t *testing.T, guard int) int{
 		"the guard":         func(_ *testing.T, guard int) int { return guard },
 		"the guard's group": func(_ *testing.T, guard int) int { return -guard },
-		"the worker":        onlyChild,
+		"the worker":        func(t *testing.T, guard int) int { return onlyChild(t, guard) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -160,7 +160,7 @@ func TestKillLeavesNoProcessAndTheNextRunCleansUp(t *testing.T) {
 	}
 }
 
-func onlyChild(t *testing.T, parent int) int {
+func onlyChild(t reporter, parent int) int {
 	all, err := process.Processes()
 	must(t, err)
 	children := slices.DeleteFunc(all, func(p *process.Process) bool {

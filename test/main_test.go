@@ -22,7 +22,7 @@ import (
 var binDir, suiteDir string
 
 func TestMain(m *testing.M) {
-	testscript.Main(suite{m}, map[string]func(){"detach": detach, "garble": garble})
+	testscript.Main(suite{m}, map[string]func(){"detach": detach, "garble": garble, "sentry": sentry})
 }
 
 // suite builds the binaries once for all tests.
@@ -34,6 +34,12 @@ func (s suite) Run() int {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
+	dismiss, err := startSentry()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer dismiss()
 	return s.M.Run()
 }
 

@@ -81,6 +81,8 @@ type jobSummary struct {
 		Name, State string
 		Map, Reduce struct{ Tasks, Done, Reused int }
 		Counters    map[string]map[string]int64
+		PlacedMaps  int     `json:"placed_maps"`
+		LocalShare  float64 `json:"local_share"`
 	}
 	Failure struct {
 		Step, Stderr string

@@ -37,6 +37,7 @@ func must(t reporter, err error) {
 // A sandbox is a private place to run jobs in.
 type sandbox struct {
 	t       reporter
+	root    string // holds its other folders, and GOMR_HOME as "home"
 	dir     string // where jobs start
 	scratch string
 	signals string // $SIGNALS, where tasks and the test leave files for each other
@@ -57,7 +58,7 @@ func newSandbox(t reporter) *sandbox {
 		must(t, os.Mkdir(path, 0o700))
 		return path
 	}
-	s := &sandbox{t: t, dir: folder("job"), scratch: folder("scratch"), signals: folder("signals")}
+	s := &sandbox{t: t, root: root, dir: folder("job"), scratch: folder("scratch"), signals: folder("signals")}
 	s.env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "PWD=" + s.dir, "LC_ALL=C", "TERM=xterm",
 		"GOMR_HOME=" + folder("home"), "GOMR_SCRATCH=" + s.scratch, "SIGNALS=" + s.signals,

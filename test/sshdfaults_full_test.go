@@ -31,19 +31,6 @@ func inTurn(t *testing.T, tests map[string]func(t *testing.T, c *site)) {
 	}
 }
 
-// signalAll sends a signal to processes, of which some may have ended.
-func signalAll(signal syscall.Signal, ids ...int) {
-	for _, id := range ids {
-		_ = syscall.Kill(id, signal)
-	}
-}
-
-// killAtOnce kills processes so that none can act on another's death.
-func killAtOnce(ids ...int) {
-	signalAll(syscall.SIGSTOP, ids...)
-	signalAll(syscall.SIGKILL, ids...)
-}
-
 // victims are the ways to kill the two processes of a gomr.
 var victims = map[string]func(guard, worker int){
 	"the worker": func(_, worker int) { killAtOnce(worker) },

@@ -1,0 +1,7 @@
+//go:build full
+
+package test
+
+import "testing"
+
+func TestManyCrashes(t *testing.T) { runCrashes(t, *firstCrashSeed+100, 4, 6) }
