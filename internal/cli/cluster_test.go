@@ -123,6 +123,26 @@ func TestClusterOfThisMachine(t *testing.T) {
 	wantText(t, c.gomr(exitOK, "fs cat gomr:///in.txt"), "some text\n")
 }
 
+func TestDownWithAJobRunning(t *testing.T) {
+	signals := t.TempDir()
+	c := newOwnCluster(t, "in.txt", "some text\n", "job.yaml", `steps:
+  - {name: first, input: "gomr:///in.txt", map: 'echo ran >> "$SIGNALS/first"; cat'}
+  - {name: last, output: "gomr:///out", map: 'touch "$SIGNALS/last"; until test -e "$SIGNALS/go"; do sleep 0.05; done; cat'}`)
+	t.Setenv("SIGNALS", signals)
+	c.gomr(exitOK, "cluster up")
+	c.gomr(exitOK, "fs put in.txt gomr:///in.txt")
+	c.gomr(exitOK, "run job.yaml --cluster default --detach")
+	c.await("the last step runs", func() bool { _, err := os.Stat(filepath.Join(signals, "last")); return err == nil })
+	wantWithin(t, c.gomr(exitFailed, "cluster down"), "is running 1 job", "--force")
+	wantWithin(t, c.gomr(exitOK, "cluster down --force"), "It was running 1 job")
+
+	putFile(t, filepath.Join(signals, "go"), "")
+	c.gomr(exitOK, "cluster up")
+	c.gomr(exitOK, "job wait --cluster default")
+	wantText(t, c.gomr(exitOK, "fs cat gomr:///out/part-00000"), "some text\n")
+	wantText(t, textOf(t, filepath.Join(signals, "first")), "ran\n")
+}
+
 // agreeing says yes to all, and counts the questions.
 type agreeing struct{ questions int }
 
