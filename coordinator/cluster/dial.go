@@ -231,7 +231,7 @@ func (e *entrance) explain(err error) error {
 	case err == nil || errors.Is(err, context.Canceled):
 		return err
 	case !refused:
-		return &DownError{Name: name, text: fmt.Sprintf("the head of the cluster %s has gone (%v)", name, briefly(err))}
+		return &DownError{Name: name, text: fmt.Sprintf("the head of the cluster %s has gone (%v); if it is down, run `gomr cluster up --cluster %[1]s` on its machine", name, briefly(err))}
 	case remote.Code == codeStopping:
 		return &DownError{Name: name, text: remote.Message}
 	case remote.Code == "": // the head's own answers all have one

@@ -231,3 +231,12 @@ func TestTheLogIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestAHeadThatGoesBeforeItAnswersHasAWayOut(t *testing.T) {
+	b := newBench(t, 1)
+	e, err := targetIn(b.folder()).enter(t.Context())
+	must(t, err)
+	b.stop()
+	_, err = e.pipe(t.Context(), callLink, ownGreeting())
+	wantError(t, err, "lab has gone", "`gomr cluster up --cluster lab`")
+}
