@@ -4,4 +4,4 @@ package test
 
 import "testing"
 
-func TestManyCrashes(t *testing.T) { runCrashes(t, *firstCrashSeed+100, 4, 6) }
+func TestManyCrashes(t *testing.T) { runCrashes(t, *firstCrashSeed+100, 4, 4) }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -37,7 +38,7 @@ func runCrashes(t *testing.T, firstSeed, seeds, points int) {
 						delay := time.Duration((float64(point) + c.random.Float64()) / float64(points) * float64(spans[aim]))
 						t.Logf("round %d: the %s, %v into a %s of %v", c.rounds+1, victim, delay, aim, spans[aim])
 						if c.round(victim, delay); t.Failed() {
-							t.Fatalf("the head's log:\n%s", readFile(t, c.state("head.log")))
+							t.Fatalf("the end of the head's log:\n%s", c.logTail())
 						}
 					}
 				}
@@ -46,6 +47,8 @@ func runCrashes(t *testing.T, firstSeed, seeds, points int) {
 		})
 	}
 }
+
+var noHead = regexp.MustCompile("^gomr: the (head of the )?cluster lab (is down|has gone).*`gomr cluster up --cluster lab`.*\n$")
 
 // commitJob's reducers wait, once they have done their work, until the FIFO "gate" ends.
 const commitJob = `
@@ -159,9 +162,10 @@ func (c *crashes) round(victim string, delay time.Duration) map[string]time.Dura
 	}
 	ending.Wait()
 
-	// Only a command that is killed, or finds no head when it starts, may fail.
+	// Only a command that is killed, or that the head has not yet taken, may fail.
 	for name, r := range results {
-		killed, tooLate := victim == "writers" && r.status == -1, victim == "head" && r.status == 1 && strings.Contains(r.stderr, "lab is down")
+		killed := victim == "writers" && r.status == -1
+		tooLate := victim == "head" && name != "commit" && r.status == 1 && noHead.MatchString(r.stderr)
 		if r.status != 0 && !killed && !tooLate {
 			c.t.Errorf("%s: exit status %d; stderr:\n%s", name, r.status, r.tail())
 		}

@@ -74,6 +74,12 @@ func (l *lab) elsewhere() *lab {
 // state returns the path of something in the head's folder.
 func (l *lab) state(name string) string { return filepath.Join(l.root, "home/clusters/lab", name) }
 
+func (l *lab) logTail() string {
+	l.t.Helper()
+	log := readFile(l.t, l.state("head.log"))
+	return log[max(0, len(log)-1500):]
+}
+
 // ends runs gomr, which must exit with status.
 func (l *lab) ends(status int, args ...string) result {
 	l.t.Helper()
@@ -187,9 +193,9 @@ func (l *lab) writeFiles(files map[string]string) string {
 }
 
 // put makes a folder on the cluster.
-func (l *lab) put(folder string, files map[string]string, options ...string) {
+func (l *lab) put(folder string, files map[string]string) {
 	l.t.Helper()
-	l.do(append([]string{"fs", "put", l.writeFiles(files), folder}, options...)...)
+	l.do("fs", "put", l.writeFiles(files), folder)
 }
 
 // get returns the files beneath a folder of the cluster's, or nil if there is no such folder.
@@ -255,7 +261,7 @@ func (l *lab) awaitHealth() {
 		if r.status == 0 && strings.Contains(r.stdout, ": healthy.") && strings.Contains(r.stdout, ": 0 damaged.") {
 			return
 		} else if time.Now().After(deadline) {
-			l.t.Fatalf("fsck goes on saying:\n%s%s\nThe head's log:\n%s", r.stdout, r.stderr, readFile(l.t, l.state("head.log")))
+			l.t.Fatalf("fsck goes on saying:\n%s%s\nThe end of the head's log:\n%s", r.stdout, r.stderr, l.logTail())
 		}
 	}
 }
