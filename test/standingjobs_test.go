@@ -215,3 +215,27 @@ func TestJobsCarryOnAfterTheHeadIsKilled(t *testing.T) {
 	}
 	wantEqual(t, "the jobs that are listed", len(waits), len(l.jobs()))
 }
+
+func TestTaskIsRedoneWhenAHostOfItsOutputDies(t *testing.T) {
+	t.Parallel()
+	l := startLab(t, settings{"replication": 2, "chunk_size": "64MiB"})
+	want := numbers(600_000)
+	l.put("gomr:///in", map[string]string{"file": want})
+	l.signal("held")
+	l.script("map.sh", `cat; echo "$NODE" >>"$SIGNALS/maps.reached"; while [ -e "$SIGNALS/held" ]; do sleep 0.05; done`)
+	wait := l.submit(false, "-i", "gomr:///in", "--split", "file", "-m", "./map.sh", "-o", "gomr:///out")
+	var other string
+	eventually(t, "another host than the map's has a part of its chunk", func() bool {
+		mappers := l.reached(atMaps)
+		for _, h := range l.hosts {
+			if unfinished, _ := filepath.Glob(h.store("replicas/*/*.tmp")); len(unfinished) > 0 && len(mappers) > 0 && h.name != mappers[0] {
+				other = h.name
+			}
+		}
+		return other != ""
+	})
+	l.unplug(other)
+	l.resume("held")
+	wait().wantStatus(0)
+	l.wantFiles("gomr:///out", map[string]string{"_SUCCESS": "", "part-00000": want})
+}
