@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -73,6 +74,10 @@ func (w *wrapper) around(s *source, stmt *syntax.Stmt) (before, after string) {
 		return "", ""
 	}
 	watched, program := w.watches(stmt), w.programOf(stmt)
+	if s.isSetup && stmt.Background && !w.waits() {
+		// It is a server. A shell that watched it would hold the stdout that was saved around the setup.
+		watched = false
+	}
 	if !watched && program == "" {
 		return "", ""
 	}
@@ -96,7 +101,36 @@ func (w *wrapper) around(s *source, stmt *syntax.Stmt) (before, after string) {
 		// It costs no process, since sh gives way to a subshell's last program.
 		return " { ( ", after + " )" + report + "; } "
 	}
+	if stmt.Background && s.givesUpStdout(stmt) {
+		// Else the shell that waits for it would hold stdout open, and the task would never end.
+		return " { exec >/dev/null; ", after + report + "; } "
+	}
 	return " { ", after + report + "; } "
+}
+
+// waits says whether the script ever waits for its background programs.
+func (l *logic) waits() bool {
+	for stmt := range l.facts {
+		if builtinOf(stmt) == "wait" {
+			return true
+		}
+	}
+	return false
+}
+
+// givesUpStdout says whether a statement sends its stdout to a file before it has made any other use of it.
+func (s *source) givesUpStdout(stmt *syntax.Stmt) bool {
+	for _, redirect := range stmt.Redirs {
+		name := path.Base(strings.Trim(s.text[redirect.Word.Pos().Offset():redirect.Word.End().Offset()], `"'`))
+		if name == "1" || name == "stdout" || strings.ContainsAny(name, "$`") { // it is, or may be, stdout itself
+			return false
+		}
+		toFile := redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut
+		if toFile && (redirect.N == nil || redirect.N.Value == "1") {
+			return true
+		}
+	}
+	return false
 }
 
 // watches says whether a statement may fail in a way that nothing inside it reports.
