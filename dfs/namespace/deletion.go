@@ -16,6 +16,7 @@ import (
 //  1. A removal or an expiry takes a name, and lists its inode as garbage.
 //  2. The reaper turns garbage into tombstones, a batch at a time.
 //  3. A snapshot that has a tombstone reaches the stores, so no recovery brings its file back.
+//     If none takes it and one is full, this is passed over, as only step 4 can make room.
 //  4. The warden deletes the replicas, and has the tombstone dropped.
 
 const keptLife = 3 * 24 * time.Hour
@@ -108,7 +109,7 @@ func (s *Server) snapshot(ctx context.Context) error {
 		return errors.Join(err, ctx.Err())
 	}
 	s.mu.Lock()
-	if s.copies = copies; copies == 0 {
+	if s.copies = copies; copies == 0 && !s.keeper.Cramped() {
 		covered = nil
 	}
 	s.buried = append([]chunk.ID(nil), s.buried[len(covered):]...)

@@ -38,6 +38,8 @@ type holder struct {
 	room  int64
 	stale []piece
 
+	// full says that its last try has failed for want of room.
+	full    bool
 	pause   time.Duration
 	retryAt time.Time
 }

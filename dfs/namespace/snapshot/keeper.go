@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -85,6 +86,11 @@ func (k *Keeper) Update(ctx context.Context, targets []Target) (copies int, err 
 	return len(current), nil
 }
 
+// Cramped reports whether one of the last Update's targets has no room for a snapshot.
+func (k *Keeper) Cramped() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(k.holders)), func(h *holder) bool { return h.full })
+}
+
 // track returns the holders of targets, but for those that have just failed.
 func (k *Keeper) track(targets []Target) (ready []*holder) {
 	known := k.holders
@@ -108,7 +114,7 @@ func (k *Keeper) each(ctx context.Context, holders []*holder, work func(*holder)
 	}
 	workers.Wait()
 	for i, h := range holders {
-		if errs[i] == nil {
+		if h.full = errors.Is(errs[i], replica.ErrFull); errs[i] == nil {
 			well = append(well, h)
 			continue
 		}
