@@ -39,7 +39,7 @@ test:
 test-all: $(HADOOP) $(PYTHON_MSGPACK)/installed $(NODE_MSGPACK)/installed
 	.ci/need python3 util-linux mount hostname iproute2 openssh-client openssh-server tcsh
 	PATH="$(CURDIR)/$(PYTHON_MSGPACK)/bin:$$PATH" NODE_PATH="$(CURDIR)/$(NODE_MSGPACK)/node_modules" \
-		go test -count=1 -tags full $(PACKAGES)
+		go test -count=1 -timeout 30m -tags full $(PACKAGES)
 
 lint: lint-go lint-python
 
