@@ -80,7 +80,7 @@ func TestOneFaultEach(t *testing.T) {
 		"steps:\n\t- map: cat":             "not tabs",
 		"name: x\nmap: caf\xe9 x\nio: a":   ":2: malformed YAML: invalid trailing UTF-8 octet; save the file as UTF-8",
 		"m\x00a\x00p\x00":                  "save the file as UTF-8",
-		"input: [a/${x}]":                  "put a value that holds ${ in quotes",
+		"input: [a/${x}]":                  "put a value that holds ${ or [ in quotes",
 		"separator: ,":                     "put a value such as , in quotes",
 		"files: &a [*a]":                   "nested more than 16 deep",
 		bomb:                               "with its aliases written out it passes the limit of 4 MiB",

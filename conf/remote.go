@@ -3,7 +3,6 @@ package conf
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -55,7 +54,7 @@ func (o origin) absolute(typed string) (string, error) {
 // output resolves a folder that a job is to publish.
 func (o origin) output(typed string) (string, error) {
 	path, err := o.absolute(typed)
-	for _, fleeting := range [...]string{urlpath.Cluster + "/.kept", urlpath.Cluster + "/.trash"} {
+	for _, fleeting := range [...]string{urlpath.Cluster + urlpath.KeptDir, urlpath.Cluster + urlpath.TrashDir} {
 		if within(path, fleeting) {
 			return "", fmt.Errorf("the cluster removes what is in %s; write somewhere else", fleeting)
 		}
@@ -94,8 +93,9 @@ func anyPath(typed, workDir string) (string, error) {
 		rest = start + "/" + rest
 	}
 	rest = strings.TrimLeft(rest, "/")
-	if strings.HasPrefix(path.Clean(rest)+"/", "../") {
-		return "", errors.New("its .. leads above gomr:///")
+	// A glob's braces could make a name of it too.
+	if slices.Contains(strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune("/{,}", r) }), "..") {
+		return "", errors.New("a path on the cluster cannot hold ..; write it out from gomr:///")
 	}
 	return urlpath.Cluster + "/" + rest, nil
 }

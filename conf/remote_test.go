@@ -17,23 +17,21 @@ func TestResolvePath(t *testing.T) {
 		"gomr:///a//b/./": "gomr:///a/b",
 		"GOMR:/a":         "gomr:///a",
 		"gomr://":         "gomr:///",
-		"gomr:///a/..":    "gomr:///",
 		"gomr:///..a%20":  "gomr:///..a%20",
 		"gomr:":           "gomr:///user/a*n",
 		"gomr:x/y":        "gomr:///user/a*n/x/y",
-		"gomr:../bo":      "gomr:///user/bo",
 	} {
 		got, err := ResolvePath(typed, "/d[1]", s)
 		must(t, err)
 		wantEqual(t, typed, got, want)
 	}
-	for typed, want := range map[string]string{"*.gz": `/d\[1]/*.gz`, "gomr:*/": `gomr:///user/a\*n/*`, "gomr:///{a,b/../c}": "gomr:///{a,b/../c}"} {
+	for typed, want := range map[string]string{"*.gz": `/d\[1]/*.gz`, "gomr:*/": `gomr:///user/a\*n/*`} {
 		got, err := ResolvePattern(typed, "/d[1]", s)
 		must(t, err)
 		wantEqual(t, typed, got, want)
 	}
 	for typed, want := range map[string]string{
-		"": "empty", "gomr:///..": "leads above", "gomr:../../../x": "leads above", "gomr://lab/a": `names the host "lab"`, "s3://b/k": "cannot reach s3:",
+		"": "empty", "gomr:///a/../b": "cannot hold ..", "gomr:../": "cannot hold ..", "gomr:///a/{b,..}": "cannot hold ..", "gomr://lab/a": `names the host "lab"`, "s3://b/k": "cannot reach s3:",
 	} {
 		_, err := ResolvePath(typed, "/d", s)
 		wantFaults(t, typed, err, want)
@@ -120,7 +118,7 @@ func TestClusterPathsOnHadoopsCommandLine(t *testing.T) {
 func TestWhereAJobRuns(t *testing.T) {
 	tracker := func(address string) string { return configuration(property("mapred.job.tracker", address)) }
 	dir := folder(t, map[string]string{
-		"home/clusters/lab/x": "", "lab.key": "", "final.yaml": "cluster: lab\nfinal: cluster", "site.yaml": "cluster: lab\nworkdir: /team/../web",
+		"home/clusters/lab/x": "", "lab.key": "", "final.yaml": "cluster: lab\nfinal: cluster", "site.yaml": "cluster: lab\nworkdir: //web/.",
 		"lab.xml": tracker("lab"), "hadoop.xml": tracker("jt:9001"), "master.xml": tracker("master"), "local.xml": tracker("local"),
 	})
 	for _, test := range []struct{ environ, flags, want, warning, fault string }{

@@ -99,7 +99,7 @@ func explainYAML(err error) string {
 		{"cannot start any token", "indent with spaces, not tabs; if a value starts with @, ` or %, " + quote},
 		{"anchor", "if a value starts with * or &, " + quote},
 		{"alphabetic", "if a value starts with * or &, " + quote},
-		{"expected ','", "close the bracket, and within brackets put a value that holds ${ in quotes"},
+		{"expected ','", "close the bracket, and within brackets put a value that holds ${ or [ in quotes"},
 		{"expected key", "check the indentation; if a value starts with a quote or a bracket and goes on after its end, " + quote},
 		{"node content", "close the bracket, or put a value such as , in quotes"},
 		{"end of stream", "close the quote"},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -164,8 +165,10 @@ func (c *fsCommand) remove(ctx context.Context, m input.Match, recursive, forGoo
 	if c.json {
 		c.element(removal)
 	} else if !forGood {
+		// Into its parent: a folder of its own name may be there by then.
+		parent := strings.TrimSuffix(urlpath.Dir(m.Path), "/") + "/"
 		say(c.stderr, escape(m.Path)+" is in the trash until "+removal.Expires.Local().Format("2006-01-02 15:04 MST")+". To restore it:\n  "+
-			c.again("mv")+" "+escapeCommand(shellescape.QuoteCommand([]string{string(removal.Trash), m.Path}))+"\n")
+			c.again("mv")+" "+escapeCommand(shellescape.QuoteCommand([]string{string(removal.Trash), parent}))+"\n")
 	}
 	return nil
 }

@@ -59,6 +59,8 @@ func TestFSOnACluster(t *testing.T) {
 		pipeIn(t, large)
 		fsPrints(t, "put -f --replication 2 - gomr:///f", "")
 		fsPrints(t, "get gomr:///f -", large)
+		fsFails(t, exitFailed, "put --move a gomr:///.kept/d/", "the cluster removes what is in gomr:///.kept")
+		fsFails(t, exitFailed, "mv gomr:///f gomr:///.trash/f", "the cluster removes what is in gomr:///.trash")
 		fsPrints(t, "ls gomr:///.kept", "")
 		fsPrints(t, "ls -d1 gomr:///*", "gomr:///copy\ngomr:///f\ngomr:///home\n")
 		fsPrints(t, "du -s gomr:///{f,copy}", "      150001       150001        2  gomr:///copy\n      150000       300000        1  gomr:///f\n")

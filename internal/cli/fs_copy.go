@@ -177,6 +177,11 @@ func (c *fsCommand) pair(ctx context.Context, sources []operand, target operand)
 			if into && !pair.Contents {
 				pair.To = urlpath.Join(target.path, urlpath.Base(match.Path))
 			}
+			for _, fleeting := range []string{namespace.KeptDir, namespace.TrashDir} {
+				if _, within := urlpath.Within(pair.To, urlpath.Cluster+fleeting); within {
+					return nil, refuse(pair.To, "the cluster removes what is in %s; put it somewhere else", urlpath.Cluster+fleeting)
+				}
+			}
 			pairs = append(pairs, pair)
 		}
 	}

@@ -250,7 +250,7 @@ func describeCheck(sum checkView, verified bool) string {
 		p.line(fmt.Sprintf("Read %s: %s damaged.", count(sum.Verified, "replica"), humanize.Comma(sum.Rotten)))
 	}
 	if sum.MissingFiles > 0 {
-		p.line("Missing data may be on a host that is down: see `gomr cluster status`. If it is not, put the file again with -f, or remove it.")
+		p.line("Missing data may be on a host that is down: see `gomr cluster status`. If it is not, put the file again with -f, or remove it with --skip-trash.")
 	} else if sum.ShortFiles > 0 {
 		p.line("The cluster makes new copies by itself, as far as it has hosts for them.")
 	}

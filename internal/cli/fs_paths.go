@@ -44,7 +44,10 @@ func (o operand) lastWord() string {
 }
 
 // isDots reports whether it ends in . or .., and so has no name of its own.
-func (o operand) isDots() bool { return o.lastWord() == "." || o.lastWord() == ".." }
+func (o operand) isDots() bool {
+	o.typed = strings.TrimRight(o.typed, "/")
+	return o.lastWord() == "." || o.lastWord() == ".."
+}
 
 // meant returns the cluster's path that a plain one may have been typed for.
 func (o operand) meant() string {

@@ -77,6 +77,7 @@ type Copier struct {
 
 // Run carries a plan out, and stops at its first failure. Files that are complete by then stay.
 func (c *Copier) Run(ctx context.Context, plan *Plan) error {
+	parents := plan.localParents()
 	for _, level := range plan.folders {
 		if err := each(ctx, level, nil, c.makeFolder); err != nil {
 			return err
@@ -93,7 +94,7 @@ func (c *Copier) Run(ctx context.Context, plan *Plan) error {
 	if err := each(ctx, plan.files, func(it *item) bool { return it.Size > largeSize }, c.copyFile); err != nil {
 		return err
 	}
-	if err := each(ctx, plan.localParents(), nil, c.Files.SyncDir); err != nil {
+	if err := each(ctx, parents, nil, c.Files.SyncDir); err != nil {
 		return err
 	}
 	return removeSources(ctx, plan.sources)
@@ -124,12 +125,15 @@ func each[T any](ctx context.Context, all []T, isLarge func(T) bool, do func(con
 	return ctx.Err()
 }
 
-// localParents returns the local folders that gain a name.
+// localParents returns the local folders that are to gain a name, those that are yet to be made among them.
 func (p *Plan) localParents() []string {
 	parents := map[string]bool{}
 	for _, it := range slices.Concat(p.files, slices.Concat(p.folders...)) {
-		if urlpath.IsPlain(it.To) {
-			parents[urlpath.Dir(it.To)] = true
+		for dir := urlpath.Dir(it.To); urlpath.IsPlain(dir) && !parents[dir]; dir = urlpath.Dir(dir) {
+			parents[dir] = true
+			if _, err := os.Stat(dir); err == nil {
+				break
+			}
 		}
 	}
 	return slices.Collect(maps.Keys(parents))

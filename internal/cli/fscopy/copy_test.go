@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -333,4 +334,12 @@ func TestASilentStdinDoesNotHoldUpAnInterruption(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	wantTree(t, dir, tree{})
+}
+
+func TestEveryFolderThatGainsANameIsSynced(t *testing.T) {
+	dir := t.TempDir()
+	plan := &Plan{files: []*item{{Pair: Pair{To: dir + "/a/b/f"}}, {Pair: Pair{To: dir + "/a/g"}}, {Pair: Pair{To: "gomr:///c/f"}}}}
+	if got, want := slices.Sorted(slices.Values(plan.localParents())), []string{dir, dir + "/a", dir + "/a/b"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
