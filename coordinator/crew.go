@@ -195,7 +195,7 @@ func (r *run) writeInvitation(ctx context.Context) (err error) {
 		}
 	}
 	if request.Shipped, err = manifest.Build(ctx, shipped, append(r.stagingDirs(), r.Scratch, r.Home)...); err != nil {
-		return &StartError{Host: thisHost(), Failure: &streaming.Failure{Cause: err.Error(), Permanent: true}}
+		return &StartError{Host: ThisHost(), Failure: &streaming.Failure{Cause: err.Error(), Permanent: true}}
 	}
 	r.share = r.Fleet.Exports().Share(r.id, r.Files)
 	r.share.AllowRead(request.Shipped.Paths()...)

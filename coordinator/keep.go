@@ -74,14 +74,15 @@ func (r *run) scratchError(err error) error {
 	if r.Fleet.Remote() { // the option then names the hosts' folder
 		hint = "Choose another with GOMR_HOME."
 	}
-	return &StartError{Host: thisHost(), Failure: &streaming.Failure{
+	return &StartError{Host: ThisHost(), Failure: &streaming.Failure{
 		Cause:     fmt.Sprintf("the scratch folder %s cannot be written: %v", r.Scratch, err),
 		Permanent: true,
 		Hints:     []string{hint},
 	}}
 }
 
-func thisHost() string {
+// ThisHost names this machine, for a user to read.
+func ThisHost() string {
 	name, _ := os.Hostname()
 	return cmp.Or(name, "this machine")
 }

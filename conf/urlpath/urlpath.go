@@ -12,6 +12,12 @@ import (
 // Cluster is the root of a standing cluster's paths, as in gomr:///a/b.
 const Cluster = "gomr://"
 
+// The folders under [Cluster] that it empties by itself.
+const (
+	TrashDir = "/.trash"
+	KeptDir  = "/.kept"
+)
+
 // Parse parts a path's root from the rest, which then starts with a slash. For a
 // plain path it returns "" and the path. A scheme is in lower case.
 func Parse(p string) (root, rest string) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dustin/go-humanize/english"
+
 	"gomr/conf"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
@@ -118,19 +120,12 @@ func (h *Head) down(_ context.Context, request stopping, send func(int) error) (
 	}
 	if running > 0 && !request.Force {
 		return 0, coded(fmt.Errorf("the cluster is running %s, which `gomr job list --cluster %s` shows; wait, or give --force, and detached jobs carry on at the next `up`",
-			count(running, "job"), h.folder.name()))
+			english.Plural(running, "job", ""), h.folder.name()))
 	}
 	_ = send(running) // whoever has asked need not stay
 	h.stop()
 	<-h.stopped
 	return running, coded(h.stopErr)
-}
-
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }
 
 // callerAsker puts a launcher's questions to whoever has made a call.

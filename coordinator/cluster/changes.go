@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"gomr/conf"
 	"gomr/coordinator/launch"
 	"gomr/dfs/repair"
@@ -154,10 +156,10 @@ func (h *Head) vacate(ctx context.Context, host string, accepts Removal, tell fu
 	if !h.stores()[host].Live {
 		sole := warden.Sole(host)
 		if sole > 0 && !accepts.LoseData {
-			return fmt.Errorf("%s is down, and no host that is up has a copy of %s that it may hold; `gomr fs fsck` names the files. Bring it back, or give --lose-data", host, count(sole, "chunk"))
+			return fmt.Errorf("%s is down, and no host that is up has a copy of %s that it may hold; `gomr fs fsck` names the files. Bring it back, or give --lose-data", host, english.Plural(int(sole), "chunk", ""))
 		}
 		if sole > 0 {
-			tell(Event{Note: fmt.Sprintf("No copy is left of %s; `gomr fs fsck` names the files.", count(sole, "chunk"))})
+			tell(Event{Note: fmt.Sprintf("No copy is left of %s; `gomr fs fsck` names the files.", english.Plural(int(sole), "chunk", ""))})
 		}
 		return nil
 	}

@@ -15,6 +15,7 @@
 //	authority     as [rpc.Authority.Marshal] writes it; if it is missing, a new one is made
 //	credentials   a client's, below; written at each start
 //	names, jobs   the folders of packages namespace and queue
+//	jobs.damaged* a list of jobs that was found damaged
 //	bin           the head's copies of gomr, made at each start
 //	head.log      lines of text; the 4 MiB before them are in head.log.1
 //	recovering    the first three and names, while a recovery makes them

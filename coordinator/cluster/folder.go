@@ -51,10 +51,8 @@ func (f folder) create() error {
 		return err
 	}
 	clusters := filepath.Dir(string(f))
-	return errors.Join(os.Chmod(string(f), 0o700), syncFolder(clusters), syncFolder(filepath.Dir(clusters)))
+	return errors.Join(os.Chmod(string(f), 0o700), local.Sync(clusters), local.Sync(filepath.Dir(clusters)))
 }
-
-func syncFolder(path string) error { return local.FileSystem{}.SyncDir(context.Background(), path) }
 
 // write replaces an entry, so that a crash leaves the old content or the new.
 func (f folder) write(entry string, content []byte) error {
@@ -78,7 +76,7 @@ func (f folder) write(entry string, content []byte) error {
 	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
-	return syncFolder(string(f))
+	return local.Sync(string(f))
 }
 
 // lockLook is the time between two looks at a lock.

@@ -171,7 +171,7 @@ func TestADeadHostWithNoOnlyCopyCanGo(t *testing.T) {
 func TestRecover(t *testing.T) {
 	b := newBench(t, 2, "a", "b")
 	put(t, b.dial().Files(), "/f")
-	_, err := Recover(t.Context(), b.home, b.spec, false, b.user())
+	_, err := Recover(t.Context(), b.home, b.spec, Terms{}, b.user())
 	wantError(t, err, "is running")
 	restartAgents := func(credentials ...string) {
 		for name, stop := range b.stopAgent {
@@ -186,7 +186,7 @@ func TestRecover(t *testing.T) {
 				restartAgents(filepath.Join(b.folder().path(recoveringFolder), credentialsFile))
 			}
 		}
-		return Recover(t.Context(), b.home, b.spec, false, user)
+		return Recover(t.Context(), b.home, b.spec, Terms{}, user)
 	}
 	b.stop()
 	_, err = recoverLab()

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -115,12 +116,17 @@ func (h *Head) hosts() []HostStatus {
 	stores := h.stores()
 	states := h.fleet.States()
 	hosts := make([]HostStatus, len(states))
+	// A head that is new, and meets mostly another cluster's stores, is likely one that should have been recovered.
+	strangers := slices.DeleteFunc(slices.Clone(states), func(state fleet.HostState) bool { return h.stranger(state.Err) == nil })
+	established := len(stores) >= len(strangers) || h.names.Warden().Totals().Chunks > 0
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for i, state := range states {
 		store, joined := stores[state.Name]
 		host := HostStatus{Name: state.Name, State: HostDown, Since: state.Since, Joined: joined}
-		if state.Err != nil {
+		if foreign := h.stranger(state.Err); foreign != nil && established {
+			host.Reason = fmt.Sprintf("%s holds the data of another cluster, %q (id %s); give this host another `data` folder, or take it out", foreign.Dir, foreign.Name, foreign.Cluster)
+		} else if state.Err != nil {
 			host.Reason = state.Err.Error()
 		}
 		switch {
@@ -132,6 +138,14 @@ func (h *Head) hosts() []HostStatus {
 		hosts[i] = host
 	}
 	return hosts
+}
+
+// stranger returns the refusal if it is that of another cluster's store.
+func (h *Head) stranger(refusal error) *replica.ForeignError {
+	if foreign, ok := errors.AsType[*replica.ForeignError](refusal); ok && foreign.Cluster != h.names.Identity().Cluster {
+		return foreign
+	}
+	return nil
 }
 
 func (h *HostStatus) describe(agent *fleet.Agent, store repair.Store) {
@@ -186,10 +200,13 @@ func (h *Head) status(ctx context.Context) *Status {
 		Name: r.Name, Credentials: h.folder.path(credentialsFile), ByHand: r.Start == conf.ByHand, Hosts: h.hosts(),
 		Head: HeadStatus{Machine: machine, PID: os.Getpid(), Version: Build(), Started: h.started, Addresses: addresses, Log: h.folder.path(logFile)},
 		Files: FilesStatus{
-			Files: names.Files, Bytes: names.Bytes, Chunks: chunks.Chunks, Short: chunks.Short, Lost: chunks.Lost,
-			Replication: r.copies(), Asked: r.Replication, SnapshotCopies: names.Copies, Awaited: names.Awaited,
+			Files: names.Files, Bytes: names.Bytes, Chunks: chunks.Chunks, Short: chunks.Short, Lost: chunks.Lost, Unknown: chunks.Unknown,
+			Replication: r.copies(), Asked: r.Replication, SnapshotCopies: names.Copies, Awaited: names.Awaited, Unused: names.Unused,
 		},
-		Jobs: JobsStatus{Running: h.queue.Running()},
+		Jobs: JobsStatus{Running: h.queue.Running(), Problem: h.queue.Problem()},
+	}
+	if names.Frozen != nil {
+		s.Files.Frozen = names.Frozen.Error()
 	}
 	if names.Err != nil {
 		s.Files.Problem = names.Err.Error()

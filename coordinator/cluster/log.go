@@ -25,6 +25,27 @@ func (f folder) openLog() (*os.File, error) {
 	return os.OpenFile(f.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
+func (f folder) logSize() int64 {
+	info, err := os.Stat(f.path(logFile))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// lastWords follows the news that a head has died: it has the start of any crash report
+// that the log has gained since it had a size, or else the last line, and the log's path.
+func (f folder) lastWords(since int64) (text string) {
+	log, _ := os.ReadFile(f.path(logFile)) // its path is given in any case
+	for line := range strings.Lines(string(log[min(since, int64(len(log))):])) {
+		text = "\nit said: " + printable(strings.TrimSpace(line))
+		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
+			break
+		}
+	}
+	return text + "\nits log is " + f.path(logFile)
+}
+
 func (j *journal) printf(format string, args ...any) {
 	line := time.Now().Format(time.DateTime) + " " + printable(fmt.Sprintf(format, args...)) + "\n"
 	j.mu.Lock()

@@ -195,13 +195,19 @@ type FilesStatus struct {
 	// Short chunks have too few copies that can be read now, and Lost ones have none.
 	Short int64 `json:"chunks_short_of_copies"`
 	Lost  int64 `json:"chunks_with_no_copy"`
+	// Unknown chunks are on some host, but no file has them. Those that are being written are among them.
+	Unknown int64 `json:"chunks_of_no_file"`
 	// Replication is that of new files. It is less than Asked if the hosts are.
 	Replication int `json:"replication"`
 	Asked       int `json:"replication_asked"`
 	// SnapshotCopies is how many live hosts have the newest snapshot of the names.
 	SnapshotCopies int `json:"snapshot_copies"`
-	// Awaited lists the hosts that must be heard from before anything is deleted, or a snapshot is written.
+	// Awaited lists the hosts that must be heard from before anything is deleted.
 	Awaited []string `json:"awaited_hosts,omitempty"`
+	// Unused has, by host, the number of a later snapshot that a recovery did without, and that is kept.
+	Unused map[string]uint64 `json:"unused_snapshots,omitempty"`
+	// Frozen, unless empty, is why changes are refused.
+	Frozen string `json:"frozen,omitempty"`
 	// Problem, unless empty, is why every call is refused.
 	Problem string `json:"problem,omitempty"`
 }
@@ -209,6 +215,8 @@ type FilesStatus struct {
 // JobsStatus counts jobs.
 type JobsStatus struct {
 	Running int `json:"running"`
+	// Problem, unless empty, says that the list was found damaged when the head started.
+	Problem string `json:"problem,omitempty"`
 }
 
 // LiveHosts counts the hosts that are in use, and their slots.

@@ -14,8 +14,8 @@ import (
 	"gomr/conf"
 	"gomr/coordinator/fleet"
 	"gomr/coordinator/launch"
+	"gomr/dfs/local"
 	"gomr/dfs/namespace"
-	"gomr/dfs/namespace/snapshot"
 	"gomr/dfs/replica"
 	"gomr/internal/proto"
 	"gomr/internal/rpc"
@@ -28,10 +28,18 @@ type Recovery struct {
 	Aside string
 }
 
+// Terms are what a user allows a recovery.
+type Terms struct {
+	// Force does without the hosts that give no store.
+	Force bool
+	// Snapshot, unless 0, is one that [FilesStatus] lists as unused. It replaces even a sound state.
+	Snapshot uint64
+}
+
 // Recover makes a cluster's state anew from the snapshots on its hosts, with new credentials, and leaves
-// the cluster down. It refuses to replace a sound state. Without force it also refuses when the newest
-// snapshot may be on hosts that are out of reach, and waits for every agent that is started by hand.
-func Recover(ctx context.Context, home string, spec *conf.Cluster, force bool, user User) (*Recovery, error) {
+// the cluster down. It refuses to replace a sound state. Without Force it also refuses when any host
+// gives no store, since that may have the newest snapshot, and waits for every agent that is started by hand.
+func Recover(ctx context.Context, home string, spec *conf.Cluster, terms Terms, user User) (*Recovery, error) {
 	if len(spec.Hosts) == 0 {
 		return nil, errors.New("the cluster file must list the hosts, so that the recovery knows which agents to wait for")
 	}
@@ -56,7 +64,7 @@ func Recover(ctx context.Context, home string, spec *conf.Cluster, force bool, u
 	if isNewer(err) {
 		return nil, err
 	}
-	r := recovery{folder: f, staging: folder(f.path(recoveringFolder)), old: old, force: force, user: user}
+	r := recovery{folder: f, staging: folder(f.path(recoveringFolder)), old: old, terms: terms, user: user}
 	// Hosts that only the old record names may have the newest snapshot too.
 	r.next, _ = old.following(spec, func(string) (store, data bool) { return true, false })
 	r.asked = slices.DeleteFunc(slices.Clone(r.next.Hosts), func(m member) bool { return m.Start == conf.ByHand && !m.Listed })
@@ -99,7 +107,7 @@ type recovery struct {
 	old, next record
 	// asked are the hosts whose stores are looked at.
 	asked []member
-	force bool
+	terms Terms
 	user  User
 }
 
@@ -137,14 +145,15 @@ func (r *recovery) rebuild(ctx context.Context) (done namespace.Recovered, err e
 	if found, err = r.ofOneCluster(found); err != nil {
 		return done, err
 	}
-	if r.isSound(found) {
+	if r.terms.Snapshot == 0 && r.isSound(found) {
 		return done, fmt.Errorf("the state in %s is sound, and as new as the hosts' snapshots; nothing was changed. Start the cluster with `gomr cluster up --cluster %s`", r.folder, spec.Name)
 	}
 	stores := make([]*replica.Client, len(found))
 	for i, agent := range found {
 		stores[i] = replica.NewClient(agent.Data)
 	}
-	if done, err = namespace.Recover(ctx, r.staging.path(namesFolder), stores); err != nil {
+	terms := namespace.Terms{Snapshot: r.terms.Snapshot, Accept: func(absent []string) error { return r.doWithout(absent, found) }}
+	if done, err = namespace.Recover(ctx, r.staging.path(namesFolder), stores, terms); err != nil {
 		return done, err
 	}
 	r.next.ID, r.next.Epoch = done.Identity.Cluster, done.Identity.Epoch
@@ -203,7 +212,7 @@ func (r *recovery) gather(ctx context.Context, agents *fleet.Fleet) (found []*fl
 				continue
 			case state.Agent != nil:
 				found = append(found, state.Agent)
-			case state.Err == nil || state.DialsIn && !answered && (!r.force || len(found) == 0):
+			case state.Err == nil || state.DialsIn && !answered && (!r.terms.Force || len(found) == 0):
 				continue
 			default:
 				host.State, host.Reason = HostDown, state.Err.Error()
@@ -212,20 +221,42 @@ func (r *recovery) gather(ctx context.Context, agents *fleet.Fleet) (found []*fl
 			r.user.Tell(Event{Host: &host})
 		}
 	}
-	switch unreached := len(told) - len(found); {
-	case len(found) == 0:
+	if len(found) == 0 {
 		return nil, errors.New("no host has given a store to recover from; nothing was changed. The file must give the cluster's name, and each host's name and `data`, as before")
-	case unreached >= snapshot.Copies && !r.force:
-		return nil, fmt.Errorf("%s have given no store, and the newest snapshot may be on those alone; nothing was changed. Bring some back, or give --force to do without", count(unreached, "host"))
 	}
 	return found, nil
 }
 
-// ofOneCluster leaves out the empty stores of other clusters, such as one that an `up` has made before the recovery.
+// doWithout refuses, unless forced, to go on without any host that was asked, or that the snapshot lists.
+func (r *recovery) doWithout(absent []string, found []*fleet.Agent) error {
+	for _, m := range r.asked {
+		absent = append(absent, m.Name)
+	}
+	for _, agent := range found {
+		absent = slices.DeleteFunc(absent, func(host string) bool { return host == agent.Host })
+	}
+	if len(absent) == 0 || r.terms.Force {
+		return nil
+	}
+	slices.Sort(absent)
+	return fmt.Errorf("no store of this cluster has come from %s, where the newest snapshot may be; nothing was changed. "+
+		"Bring up each host, and list it in the file; or give --force, and lose whatever only they know", strings.Join(slices.Compact(absent), ", "))
+}
+
+// ofOneCluster keeps the stores of the old state's own cluster. Only if that is known to
+// be empty, as one is that an `up` has made before the recovery, may it choose another's.
 func (r *recovery) ofOneCluster(found []*fleet.Agent) ([]*fleet.Agent, error) {
+	own := agentsWhose(found, func(store replica.Info) bool { return store.Cluster == r.old.ID })
+	used := func(store replica.Info) bool { return store.Used > 0 }
+	if r.old.ID != "" && (len(agentsWhose(own, used)) > 0 || !namespace.Empty(r.folder.path(namesFolder))) {
+		if len(own) == 0 {
+			return nil, fmt.Errorf("the stores on %s are not of the cluster whose state is in %s; nothing was changed. Bring up its own hosts; or, to recover the other cluster here, move that folder away", hostsOf(found), r.folder)
+		}
+		return own, nil
+	}
 	deciding := found
 	for _, matters := range []func(replica.Info) bool{
-		func(store replica.Info) bool { return store.Used > 0 },
+		used,
 		func(store replica.Info) bool { return store.Cluster != r.old.ID },
 	} {
 		if some := agentsWhose(deciding, matters); len(some) > 0 {
@@ -287,7 +318,7 @@ func moveEntries(from, to folder, entries []string) error {
 		if err := os.Rename(from.path(entry), to.path(entry)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := errors.Join(syncFolder(string(to)), syncFolder(string(from))); err != nil {
+		if err := errors.Join(local.Sync(string(to)), local.Sync(string(from))); err != nil {
 			return err
 		}
 	}

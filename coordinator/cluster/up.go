@@ -26,6 +26,8 @@ const (
 	answerTime = 30 * time.Second
 )
 
+var errStillborn = errors.New("the head ended as it started")
+
 // order is what a detached head reads on its stdin.
 type order struct {
 	Home, Name string
@@ -51,7 +53,7 @@ func Choose(settings conf.Settings, spec *conf.Cluster) (string, *conf.Cluster, 
 
 // Up starts a cluster's head unless it is running, applies spec unless it is nil, and waits for each host.
 // The caller must not be under a guard. A head that Up has started is stopped again if no host has ever joined.
-func Up(ctx context.Context, home, name string, spec *conf.Cluster, user User) (*Status, error) {
+func Up(ctx context.Context, home, name string, spec *conf.Cluster, user User) (_ *Status, err error) {
 	f := folderOf(home, name)
 	if err := f.create(); err != nil {
 		return nil, err
@@ -61,7 +63,13 @@ func Up(ctx context.Context, home, name string, spec *conf.Cluster, user User) (
 		return nil, err
 	}
 	defer unlock()
+	logged := f.logSize()
 	admin, started, err := reachOrStart(ctx, f, order{home, name, spec}, user.Environ)
+	defer func() {
+		if errors.Is(err, errStillborn) || started && isDown(err) {
+			err = fmt.Errorf("%w%s", err, f.lastWords(logged))
+		}
+	}()
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +127,7 @@ func detach(ctx context.Context, f folder, o order, environ []string) error {
 	case err != nil:
 		return cmp.Or(ctx.Err(), err)
 	case len(said) == 0:
-		return fmt.Errorf("the head ended as it started; its log is %s", log.Name())
+		return errStillborn
 	case string(said) != openWord:
 		return errors.New(string(said))
 	}

@@ -17,7 +17,7 @@ import (
 
 const (
 	// shelves holds a folder for each [Folder]. The cluster removes one that has not changed for three days.
-	shelves = urlpath.Cluster + "/.kept"
+	shelves = urlpath.Cluster + urlpath.KeptDir
 	// touchEvery is how often a shelf that is in use is changed.
 	touchEvery = 6 * time.Hour
 	// clearTime is how long the removal of a shelf is waited for, as the cluster may be away.

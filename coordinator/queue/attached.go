@@ -95,7 +95,7 @@ func (s *Server) giveUp(j *job, due func() bool) {
 	if !s.decide(j, due) {
 		return
 	}
-	published, err := s.clearUp(j)
+	published, partly, err := s.clearUp(j)
 	if s.life.Err() != nil {
 		return // the next head does it
 	}
@@ -104,8 +104,11 @@ func (s *Server) giveUp(j *job, due func() bool) {
 	if !published {
 		state = record.Killed
 		s.edit(j, func() {
-			if j.KilledBy == "" {
+			if j.KilledBy == "" || partly != "" {
 				j.Status.Failure = "the gomr that drove it on " + j.Host + " has ended without a word, or lost touch with the cluster"
+			}
+			if partly != "" {
+				j.Status.Failure += "; " + partly
 			}
 		})
 	}

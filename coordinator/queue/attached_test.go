@@ -303,3 +303,34 @@ func TestRetirement(t *testing.T) {
 		}
 	})
 }
+
+func TestAJobThatIsHalfPublishedSaysSoAndDestroysNothing(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		s := newSite(t).start()
+		settle()
+		u, id := s.user(), record.NewID(time.Now())
+		var job conf.Job
+		var stagings []string
+		for _, name := range []string{"a", "b"} {
+			job.Steps = append(job.Steps, conf.Step{Output: conf.Output{Path: "gomr:///" + name, Overwrite: true}})
+			stagings = append(stagings, "gomr:///.gomr-"+name+"-"+id)
+			write(t, s.path(name+"/_SUCCESS"), "old", 0o644)
+			must(t, os.Chtimes(s.path(name+"/_SUCCESS"), time.Time{}, time.Unix(1e9, 0)))
+			write(t, s.path(".gomr-"+name+"-"+id+"/tree/_SUCCESS"), "new", 0o644)
+		}
+		held, err := u.Register(t.Context(), id, &job, stagings)
+		must(t, err)
+		t.Cleanup(held.(*ticket).end)
+		must(t, held.Publishing(t.Context()))
+		must(t, s.files.Exchange(t.Context(), "/.gomr-a-"+id+"/tree", "/a"))
+		u.vanish()
+		ended := s.wait("1")
+		if ended.State != record.Killed || !strings.Contains(ended.Failure, "only gomr:///a had appeared") || !strings.Contains(ended.Failure, "gomr:///.trash/.gomr-a-"+id) {
+			t.Errorf("got %+v", ended)
+		}
+		if read(t, s.path(".trash/.gomr-a-"+id+"/tree/_SUCCESS")) != "old" || read(t, s.path(".trash/.gomr-b-"+id+"/tree/_SUCCESS")) != "new" {
+			t.Error("the trash lacks the old a or the new b")
+		}
+		s.wantNoStaging()
+	})
+}

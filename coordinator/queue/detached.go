@@ -122,7 +122,10 @@ type driver struct {
 // run returns neither a report nor an error if an earlier run had published the outputs.
 func (d *driver) run(ctx context.Context) (*coordinator.Report, error) {
 	s, j := d.server, d.job
-	published, err := s.clearUp(j)
+	published, partly, err := s.clearUp(j)
+	if partly != "" {
+		s.warn(j, "its last run was cut short: "+partly)
+	}
 	switch crashes := s.read(j).Crashes; {
 	case published:
 		return nil, nil

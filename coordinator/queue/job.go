@@ -16,6 +16,7 @@ import (
 	"gomr/conf/urlpath"
 	"gomr/coordinator/record"
 	"gomr/coordinator/schedule"
+	"gomr/dfs/local"
 	"gomr/dfs/scratch"
 )
 
@@ -131,7 +132,7 @@ func (s *Server) enrol(e entry, upload string) (j *job, fresh bool, err error) {
 	data, err := encode(&e)
 	if err == nil && upload != "" {
 		if err = os.Rename(upload, s.folder(e.Number)); err == nil {
-			err = syncPath(filepath.Dir(upload))
+			err = local.Sync(filepath.Dir(upload))
 		}
 	}
 	if err == nil {
@@ -227,7 +228,10 @@ func (s *Server) conclude(j *job, state record.State) error {
 			j.KilledBy = ""
 		}
 		j.State, j.Ended, j.LogBytes = state, time.Now(), logBytes
-		j.Before, j.Replace, j.Driving = nil, nil, false
+		j.Replace, j.Driving = nil, false
+		if len(j.Stagings) == 0 { // or else it says that they belong in the trash
+			j.Before = nil
+		}
 		s.live = slices.DeleteFunc(s.live, func(other *job) bool { return other == j })
 	})
 	err := s.save(j)

@@ -114,30 +114,26 @@ func (s *Server) trust(j *job, end record.State) {
 	})
 }
 
-// clearUp removes the stagings of a run that has no driver, and then reports whether
-// all of its outputs had appeared. If only some had, the next run may replace those.
-func (s *Server) clearUp(j *job) (published bool, err error) {
-	e := s.read(j)
+// clearUp takes away the stagings of a run that has no driver, and then reports whether all of its
+// outputs had appeared. If only some had, partly says so in words; the next run may replace those,
+// and the stagings, which have the rest and whatever was replaced, are left in the trash.
+func (s *Server) clearUp(j *job) (published bool, partly string, err error) {
+	s.mu.Lock()
+	e, publishing := j.entry, j.publishing
+	s.mu.Unlock()
 	if len(e.Stagings) == 0 && e.Before == nil {
-		return false, nil
+		return false, "", nil
 	}
 	cluster, err := s.cluster()
 	if err != nil {
-		return false, err
+		return false, "", err
 	}
-	for _, staging := range e.Stagings {
-		// Whatever an entry says, only a folder that is named for the run is removed.
-		if !urlpath.IsPlain(staging) && strings.HasSuffix(staging, "-"+e.ID) {
-			err = errors.Join(err, cluster.files.RemoveAll(s.life, staging))
-		}
-	}
+	// They go before the outputs are looked at, so that a driver that is only slow can publish no more.
+	trashed, err := cluster.takeStagings(s.life, e, publishing)
 	if err == nil {
 		s.edit(j, func() { j.Stagings = nil })
 	}
-	if e.Before == nil {
-		return false, err
-	}
-	now, statErr := stampsOf(s.life, cluster.files, e.Outputs)
+	now, statErr := stampsOf(s.life, cluster.files, e.Outputs[:min(len(e.Before), len(e.Outputs))])
 	var appeared []string
 	for i, found := range now {
 		if found != absent && found != e.Before[i] {
@@ -145,5 +141,39 @@ func (s *Server) clearUp(j *job) (published bool, err error) {
 		}
 	}
 	s.edit(j, func() { j.Replace = slices.Concat(j.Replace, appeared) })
-	return len(appeared) == len(e.Outputs), errors.Join(err, statErr)
+	published = len(appeared) > 0 && len(appeared) == len(e.Outputs)
+	switch known := len(e.Outputs) > 0 && statErr == nil; {
+	case published || known && len(appeared) == 0:
+		for _, path := range trashed {
+			_ = cluster.files.RemoveAll(s.life, path) // or else it expires
+		}
+		return published, "", err
+	case known:
+		partly = "of its outputs, only " + strings.Join(appeared, ", ") + " had appeared"
+	case publishing:
+		partly = "some of its outputs may have appeared"
+	}
+	if len(trashed) > 0 {
+		partly += "; the others, and whatever was replaced, are in " + strings.Join(trashed, ", ")
+	}
+	return false, partly, errors.Join(err, statErr)
+}
+
+// takeStagings removes a run's stagings, or moves them to the trash and returns their paths there.
+func (a *access) takeStagings(ctx context.Context, e entry, toTrash bool) (trashed []string, err error) {
+	for _, staging := range e.Stagings {
+		switch {
+		case urlpath.IsPlain(staging) || !strings.HasSuffix(staging, "-"+e.ID):
+			// Whatever an entry says, only a folder that is named for the run is touched.
+		case !toTrash:
+			err = errors.Join(err, a.files.RemoveAll(ctx, staging))
+		default:
+			if path, failed := a.trash(ctx, staging); failed == nil {
+				trashed = append(trashed, path)
+			} else if !isAbsent(failed) {
+				err = errors.Join(err, failed)
+			}
+		}
+	}
+	return trashed, err
 }

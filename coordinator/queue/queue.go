@@ -44,12 +44,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/coordinator"
 	"gomr/coordinator/fleet"
 	"gomr/coordinator/record"
@@ -91,9 +91,10 @@ type Config struct {
 
 // Server is the head's side of the queue. It is safe for concurrent use.
 type Server struct {
-	dir    string
-	config Config
-	db     database
+	dir     string
+	config  Config
+	db      database
+	problem string
 
 	life    context.Context // ends with Close
 	end     context.CancelFunc
@@ -121,18 +122,30 @@ type Server struct {
 
 // access is the cluster as the head's own jobs see it.
 type access struct {
-	files  dfs.FileSystem
+	files dfs.FileSystem
+	// trash moves a gomr:/// path to the trash, and returns its path there.
+	trash  func(ctx context.Context, path string) (string, error)
 	attach func(ctx context.Context) *fleet.Fleet
 	close  func() error
 }
 
-// Open opens the queue in a folder of its own, which it makes if need be.
+// Open opens the queue in a folder of its own, which it makes if need be. One
+// that is damaged is set aside, so that the cluster's files stay within reach.
 func Open(dir string, config Config) (*Server, error) {
+	var problem string
 	db, entries, last, err := openDatabase(dir)
+	if damage := err; errors.Is(err, errDamaged) {
+		aside, moveErr := setAside(dir)
+		if moveErr != nil {
+			return nil, errors.Join(damage, moveErr)
+		}
+		problem = fmt.Sprintf("%v. A new list has begun, so submit again any detached job that had not ended; the old one and its logs are in %s", damage, aside)
+		db, entries, last, err = openDatabase(dir)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{dir: dir, config: config, db: db, last: last, byKey: map[string]*job{}, unfair: make(chan struct{}, 1)}
+	s := &Server{dir: dir, config: config, db: db, problem: problem, last: last, byKey: map[string]*job{}, unfair: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.connect = s.connectCluster
 	s.Retain(config.MaxAge, config.MaxJobs)
@@ -140,6 +153,9 @@ func Open(dir string, config Config) (*Server, error) {
 		s.list(newJob(e))
 	}
 	s.removeStrays()
+	if problem != "" {
+		s.logf("%s", problem)
+	}
 	return s, nil
 }
 
@@ -150,6 +166,9 @@ func (s *Server) Register(on *rpc.Server) {
 	s.carryOn()
 	s.handle(on)
 }
+
+// Problem says what Open has done about a damaged list, or is empty.
+func (s *Server) Problem() string { return s.problem }
 
 // Running returns how many jobs have not ended.
 func (s *Server) Running() int { return len(s.pick((*job).running)) }
@@ -183,7 +202,12 @@ func (s *Server) connectCluster(ctx context.Context) (*access, error) {
 	return &access{
 		files:  mount.New(local.FileSystem{}, func(context.Context) (dfs.FileSystem, error) { return conn.Files(), nil }),
 		attach: func(ctx context.Context) *fleet.Fleet { return fleet.Attach(ctx, conn.Head, conn.Reach) },
-		close:  conn.Close,
+		trash: func(ctx context.Context, path string) (string, error) {
+			_, bare := urlpath.Parse(path)
+			trashed, err := conn.Files().Names().Trash(ctx, bare)
+			return urlpath.Cluster + trashed.Path, err
+		},
+		close: conn.Close,
 	}, nil
 }
 
@@ -227,9 +251,4 @@ func (s *Server) logIf(consequence string, err error) {
 	if err != nil {
 		s.logf("%s: %v", consequence, err)
 	}
-}
-
-func thisHost() string {
-	name, _ := os.Hostname()
-	return name
 }

@@ -43,7 +43,7 @@ func (s *Server) keepHouse() {
 // removeStagings removes what the drivers of jobs that have ended may have failed to.
 func (s *Server) removeStagings() {
 	for _, j := range s.pick(func(j *job) bool { return !j.running() && len(j.Stagings) > 0 }) {
-		_, _ = s.clearUp(j) // it is tried again
+		_, _, _ = s.clearUp(j) // it is tried again
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -126,6 +127,12 @@ func (s *site) path(name string) string { return filepath.Join(s.files.root, nam
 
 func (s *site) cluster(context.Context) (dfs.FileSystem, error) { return s.files, nil }
 
+func (s *site) trash(ctx context.Context, path string) (string, error) {
+	bare := strings.TrimPrefix(path, "gomr://")
+	err := errors.Join(s.files.MkdirAll(ctx, "/.trash"), os.Rename(s.path(bare), s.path("/.trash"+bare)))
+	return "gomr:///.trash" + bare, err
+}
+
 // serveOn serves calls at one end of a pipe until ctx ends, and returns the other end.
 func serveOn(ctx context.Context, calls *rpc.Server) net.Conn {
 	near, far := net.Pipe()
@@ -168,7 +175,7 @@ func (s *site) start() *site {
 		return here
 	}
 	server.connect = func(context.Context) (*access, error) {
-		return &access{files: mount.New(local.FileSystem{}, s.cluster), attach: attach, close: func() error { return nil }}, nil
+		return &access{files: mount.New(local.FileSystem{}, s.cluster), trash: s.trash, attach: attach, close: func() error { return nil }}, nil
 	}
 	calls := new(rpc.Server)
 	server.Register(calls)

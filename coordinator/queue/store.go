@@ -5,15 +5,20 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"gomr/coordinator/record"
+	"gomr/dfs/local"
+	"gomr/dfs/namespace/table"
 )
 
 const (
@@ -88,52 +93,93 @@ func keyOf(number int64) []byte { return binary.BigEndian.AppendUint64(nil, uint
 // database holds the entries. Each write is durable when it returns.
 type database struct{ *bbolt.DB }
 
+var (
+	errDamaged = errors.New("it is damaged")
+	errNewer   = errors.New("use the newer gomr that wrote it")
+)
+
+func guard(work func() error) error {
+	return table.Guard(work, func(cause any) error { return fmt.Errorf("%w (%v)", errDamaged, cause) })
+}
+
 // openDatabase returns the entries in order of number, and the last number that was given.
-func openDatabase(dir string) (_ database, entries []entry, last int64, err error) {
+func openDatabase(dir string) (db database, entries []entry, last int64, err error) {
 	if err := os.MkdirAll(filepath.Join(dir, jobsDir), 0o700); err != nil {
-		return database{}, nil, 0, err
+		return db, nil, 0, err
 	}
 	path := filepath.Join(dir, databaseFile)
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockTime, NoFreelistSync: true})
-	if err != nil {
-		return database{}, nil, 0, fmt.Errorf("the list of jobs %s cannot be opened: %w", path, err)
+	err = guard(func() error {
+		if entries, last, err = inspect(path); err != nil {
+			return err
+		}
+		if db.DB, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockTime}); err != nil || last > 0 {
+			return err
+		}
+		return errors.Join(db.Update(makeBuckets), local.Sync(dir), local.Sync(filepath.Dir(dir)))
+	})
+	_, system := errors.AsType[syscall.Errno](err)
+	switch {
+	case err == nil:
+		return db, entries, last, nil
+	case !system && !errors.Is(err, bolterrors.ErrTimeout) && !errors.Is(err, errNewer) && !errors.Is(err, errDamaged):
+		err = fmt.Errorf("%w (%w)", errDamaged, err)
 	}
-	fresh := false
+	if db.DB != nil {
+		err = errors.Join(err, db.Close())
+	}
+	return database{}, nil, 0, fmt.Errorf("the list of jobs %s cannot be opened: %w", path, err)
+}
+
+// inspect reads all of the database, if there is one. Opened for writing,
+// bbolt may walk it on a goroutine of its own, where damage ends the process.
+func inspect(path string) (entries []entry, last int64, err error) {
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		return nil, 0, nil
+	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockTime, ReadOnly: true})
+	if err != nil {
+		return nil, 0, err
+	}
+	defer func() { _ = db.Close() }()
 	err = db.View(func(tx *bbolt.Tx) (err error) {
-		if fresh = tx.Bucket([]byte(metaBucket)) == nil; !fresh {
+		if first, _ := tx.Cursor().First(); first != nil {
 			entries, last, err = readEntries(tx)
 		}
 		return err
 	})
-	if err == nil && fresh {
-		err = errors.Join(db.Update(makeBuckets), syncPath(dir), syncPath(filepath.Dir(dir)))
-	}
-	if err != nil {
-		return database{}, nil, 0, errors.Join(fmt.Errorf("the list of jobs %s cannot be opened: %w", path, err), db.Close())
-	}
-	return database{db}, entries, last, nil
+	return entries, last, err
+}
+
+// setAside moves a queue's folder to a new name beside it.
+func setAside(dir string) (string, error) {
+	aside := dir + time.Now().Format(".damaged-20060102-150405.000")
+	return aside, os.Rename(dir, aside)
 }
 
 func makeBuckets(tx *bbolt.Tx) error {
-	meta, err := tx.CreateBucket([]byte(metaBucket))
+	meta, err := tx.CreateBucketIfNotExists([]byte(metaBucket))
 	if err != nil {
 		return err
 	}
-	if _, err := tx.CreateBucket([]byte(jobsBucket)); err != nil {
+	if _, err := tx.CreateBucketIfNotExists([]byte(jobsBucket)); err != nil {
 		return err
 	}
 	return meta.Put([]byte(versionKey), []byte(strconv.Itoa(version)))
 }
 
 func readEntries(tx *bbolt.Tx) (entries []entry, last int64, err error) {
-	if found := string(tx.Bucket([]byte(metaBucket)).Get([]byte(versionKey))); found != strconv.Itoa(version) {
-		return nil, 0, fmt.Errorf("it has version %q, and this gomr knows only %d; use the newer gomr that wrote it", found, version)
+	found, err := strconv.Atoi(string(tx.Bucket([]byte(metaBucket)).Get([]byte(versionKey))))
+	if err != nil {
+		return nil, 0, err
+	}
+	if found != version {
+		return nil, 0, fmt.Errorf(`it has version "%d", and this gomr knows only %d; %w`, found, version, errNewer)
 	}
 	jobs := tx.Bucket([]byte(jobsBucket))
 	err = jobs.ForEach(func(key, data []byte) error {
 		var e entry
 		if err := decode(data, &e); err != nil {
-			return fmt.Errorf("its entry %x is damaged (%w); with its folder moved away, the cluster starts with no jobs and all its files", key, err)
+			return fmt.Errorf("entry %x: %w", key, err)
 		}
 		entries = append(entries, e)
 		return nil
@@ -143,7 +189,7 @@ func readEntries(tx *bbolt.Tx) (entries []entry, last int64, err error) {
 
 // write stores encoded entries by number, and deletes those that are nil.
 func (d database) write(entries map[int64][]byte) error {
-	return d.Update(func(tx *bbolt.Tx) (err error) {
+	update := func(tx *bbolt.Tx) (err error) {
 		jobs := tx.Bucket([]byte(jobsBucket))
 		for number, data := range entries {
 			if data == nil {
@@ -156,14 +202,6 @@ func (d database) write(entries map[int64][]byte) error {
 			}
 		}
 		return nil
-	})
-}
-
-// syncPath makes a file or a folder's list of names durable.
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
 	}
-	return errors.Join(file.Sync(), file.Close())
+	return guard(func() error { return d.Update(update) })
 }

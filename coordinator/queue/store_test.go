@@ -74,3 +74,27 @@ func TestALaterVersionIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADamagedListIsSetAside(t *testing.T) {
+	for name, damage := range map[string]func(string) string{
+		"text":   func(string) string { return strings.Repeat("text", 9000) },
+		"cut":    func(whole string) string { return whole[:2*4096] },
+		"zeroed": func(whole string) string { return whole[:2*4096] + strings.Repeat("\x00", len(whole)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := sampleSite(t)
+			path := filepath.Join(s.root, "queue", databaseFile)
+			damaged := damage(read(t, path))
+			write(t, path, damaged, 0o600)
+			problem := s.start().server.Problem()
+			_, aside, _ := strings.Cut(problem, "its logs are in ")
+			if read(t, aside+"/"+databaseFile) != damaged || read(t, aside+"/jobs/0001/logs/count-map-00000-0.log") != "a note\n" {
+				t.Errorf("got %q", problem)
+			}
+			s.stop()
+			if problem := s.start().server.Problem(); problem != "" {
+				t.Errorf("at the next start: %s", problem)
+			}
+		})
+	}
+}

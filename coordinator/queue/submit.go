@@ -15,7 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gomr/conf"
+	"gomr/coordinator"
 	"gomr/coordinator/record"
+	"gomr/dfs/local"
 	"gomr/dfs/manifest"
 	"gomr/dfs/scratch"
 	"gomr/internal/rpc"
@@ -109,7 +111,7 @@ func (s *Server) submit(ctx context.Context, request submitRequest, files io.Rea
 	}
 	j, fresh, err := s.enrol(entry{
 		Key: request.Key, ID: request.Key, Name: request.Job.Name, Identity: request.Job.Identity,
-		Owner: request.Owner, Host: thisHost(), Detached: true,
+		Owner: request.Owner, Host: coordinator.ThisHost(), Detached: true,
 	}, upload)
 	if err != nil {
 		return "", err
@@ -161,7 +163,7 @@ func receive(ctx context.Context, folder string, request submitRequest, files io
 	var syncs errgroup.Group
 	syncs.SetLimit(syncsAtOnce)
 	err = filepath.WalkDir(folder, func(path string, _ os.DirEntry, err error) error {
-		syncs.Go(func() error { return syncPath(path) })
+		syncs.Go(func() error { return local.Sync(path) })
 		return err
 	})
 	return errors.Join(err, syncs.Wait())

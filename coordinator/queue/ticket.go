@@ -54,7 +54,7 @@ type ticket struct {
 // Register lists a job that this process drives.
 func (c *Client) Register(ctx context.Context, id string, job *conf.Job, stagings []string) (coordinator.Ticket, error) {
 	t := &ticket{
-		client: c, request: attendRequest{Run: runOf(id, job, stagings), Name: job.Name, Owner: record.Whoami(), Host: thisHost()},
+		client: c, request: attendRequest{Run: runOf(id, job, stagings), Name: job.Name, Owner: record.Whoami(), Host: coordinator.ThisHost()},
 		allowances: newLatest(), seated: make(chan struct{}),
 		news: make(chan struct{}, 1), ending: make(chan struct{}), told: make(chan error, 1),
 		logged: map[string]int64{}, cut: map[string]bool{},

@@ -99,8 +99,11 @@ func (FileSystem) RemoveAll(_ context.Context, path string) error {
 }
 
 // SyncDir implements [dfs.FileSystem].
-func (FileSystem) SyncDir(_ context.Context, dir string) error {
-	opened, err := os.Open(dir)
+func (FileSystem) SyncDir(_ context.Context, dir string) error { return Sync(dir) }
+
+// Sync makes a file, or a folder's list of names, durable.
+func Sync(path string) error {
+	opened, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -193,7 +193,7 @@ func (c *cluster) recoverFrom(hosts ...*host) Recovered {
 	c.Helper()
 	c.crash()
 	check(c, os.RemoveAll(c.dir))
-	recovered, err := Recover(c.Context(), c.dir, clientsOf(hosts))
+	recovered, err := Recover(c.Context(), c.dir, clientsOf(hosts), Terms{})
 	check(c, err)
 	c.open()
 	c.admit(hosts...)

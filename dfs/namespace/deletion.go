@@ -96,11 +96,12 @@ func (s *Server) tidy(ctx context.Context) (err error) {
 	return err
 }
 
-// snapshot does step 3, if the namespace is known to be current.
+// snapshot does step 3. Step 4 follows only if the namespace is known to be current.
 func (s *Server) snapshot(ctx context.Context) error {
-	if !s.trusted() {
+	if !s.maySnapshot() {
 		return nil
 	}
+	trusted := s.trusted()
 	s.mu.Lock()
 	covered := s.buried[:len(s.buried):len(s.buried)]
 	s.mu.Unlock()
@@ -109,7 +110,7 @@ func (s *Server) snapshot(ctx context.Context) error {
 		return errors.Join(err, ctx.Err())
 	}
 	s.mu.Lock()
-	if s.copies = copies; copies == 0 && !s.keeper.Cramped() {
+	if s.copies = copies; !trusted || copies == 0 && !s.keeper.Cramped() {
 		covered = nil
 	}
 	s.buried = append([]chunk.ID(nil), s.buried[len(covered):]...)
@@ -123,10 +124,15 @@ func (s *Server) snapshot(ctx context.Context) error {
 // ledger is the namespace as its warden needs it.
 type ledger struct{ server *Server }
 
+// SaveMembers lets no namespace that is in doubt give up a member, or it could vouch for itself at its next start.
 func (l ledger) SaveMembers(members []repair.Member) error {
+	trusted := l.server.vouched.Load()
 	return l.server.update(func(t tree) error {
 		t.Shared.Take([]byte{keyMember}, math.MaxInt)
 		for _, member := range members {
+			if !trusted && l.server.elders[member.Store].awaited {
+				member.LostSince = time.Time{}
+			}
 			t.Shared.Put(textKey(keyMember, member.Store), encodeMember(member))
 		}
 		return nil

@@ -23,6 +23,7 @@
 //	g INODE        nothing                         what has been removed, and is yet to be taken apart
 //	t CHUNK-ID     TIME                            a tombstone, which is not dropped before TIME
 //	m STORE-ID     TIME HOST                       a member; TIME is when it was given up, or 0
+//	b EPOCH        SEQUENCE                        the snapshot of that epoch from which a recovery has gone on
 //	n              INODE FILES BYTES TIME          the last inode; the count and size of the files in e; the last file's time
 //
 // The root is inode 1: the entry with an empty name in folder 0.
@@ -31,6 +32,7 @@
 // number, or in a value {Client, Number}; a lease has that of the call that took it.
 //
 //	s                  {Cluster, Epoch, Outdated}   Outdated is empty, or why this namespace must not be used
+//	u STORE-ID         SEQUENCE                     a member that has yet to join, and the last snapshot that it can have been given
 //	l TICKET           {Path, Period, Folder, Replication, Allotted}   a lease; a lock's Replication is 0
 //	r FOLDER NAME      nothing                      a name that is being written
 //	a TICKET CHUNK-ID  nothing                      a chunk that is allotted to an unfinished file
@@ -55,4 +57,5 @@
 // A piece is "gomr-snapshot\n", the byte 1, and a gzip stream of its own name,
 // the time when it was taken, and its changes. A base may have some changes of
 // the next step already. Pieces of one name from different stores are interchangeable.
+// A store keeps all its pieces of an earlier epoch if one is past that epoch's b, or there is no b.
 package namespace

@@ -61,7 +61,8 @@ func TestWriteSample(t *testing.T) {
 	}
 }
 
-func (c *cluster) wantSample() {
+// wantSample takes the first letter of each shared key.
+func (c *cluster) wantSample(keys string) {
 	const trash = "/.trash/2026-01-31T09.30.00.000000Z"
 	equal(c, c.contents("/"), map[string]int64{"/.trash": -1, trash: -1, trash + "/old": 3, "/data": -1, "/data/caf\xe9": 15, "/data/empty": 0})
 	check(c, c.server.view(func(t tree) error {
@@ -73,7 +74,7 @@ func (c *cluster) wantSample() {
 		equal(c, t.counts() == counts{lastInode: 8, files: 3, bytes: 18, lastCommit: sampleTime().UnixNano() + 3}, true)
 		return nil
 	}))
-	equal(c, c.keys(func(tx *table.Tx) table.Space { return tx.Shared }), "cccceeeeeeegmnt")
+	equal(c, c.keys(func(tx *table.Tx) table.Space { return tx.Shared }), keys)
 	equal(c, c.server.Warden().Totals(), repair.Totals{Chunks: 4, Lost: 4})
 	equal(c, c.server.Warden().Stores()[0].Host, "host0")
 }
@@ -84,7 +85,7 @@ func TestFileOfFormat1Opens(t *testing.T) {
 	c.open()
 	equal(t, c.server.Identity(), sampleIdentity())
 	equal(t, c.server.Status().Sequence, 1<<40+2)
-	c.wantSample()
+	c.wantSample("cccceeeeeeegmnt")
 	_, err := c.client().Lock(t.Context(), "/data", LockOptions{})
 	wantError(t, err, ErrLocked, "by ann")
 	wantError(t, c.client().Rename(t.Context(), "/data/empty", "/data/unfinished"), fs.ErrExist, "still being written")
@@ -100,10 +101,10 @@ func TestSnapshotsOfFormat1Recover(t *testing.T) {
 		name := filepath.Base(piece)
 		check(t, h.PutSnapshot(t.Context(), name, must(strconv.ParseUint(name[5:21], 16, 64)), bytes.NewReader(must(os.ReadFile(piece)))))
 	}
-	equal(t, must(Recover(t.Context(), c.dir, clientsOf(c.hosts))),
+	equal(t, must(Recover(t.Context(), c.dir, clientsOf(c.hosts), Terms{})),
 		Recovered{Identity: replica.Identity{Cluster: "SAMPLE", Epoch: 2}, Time: sampleTime(), Files: 3, Bytes: 18})
 	c.open()
-	c.wantSample()
+	c.wantSample("bcccceeeeeeegmnt")
 }
 
 func TestANewerFileIsRefusedUnchanged(t *testing.T) {
@@ -116,7 +117,6 @@ func TestANewerFileIsRefusedUnchanged(t *testing.T) {
 	before := must(os.ReadFile(file))
 	_, err := Open(dir, Config{})
 	wantError(t, err, table.ErrNewer, `has format "2"`)
-	_, err = Recover(t.Context(), dir, nil)
-	wantError(t, err, table.ErrNewer, `has format "2"`)
+	equal(t, Sound(dir, nil), true)
 	equal(t, bytes.Equal(must(os.ReadFile(file)), before), true)
 }

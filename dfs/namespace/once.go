@@ -25,6 +25,7 @@ var errForsaken = errors.New("the caller no longer waits for this call")
 // once applies a mutation in one transaction with its outcome, unless that is stored already.
 func once[Request, Reply any](ctx context.Context, s *Server, m mutation[Request], apply func(tree, Request) (Reply, error)) (Reply, error) {
 	var result outcome[Reply]
+	frozen := s.frozen()
 	err := s.update(func(t tree) error {
 		var stored bool
 		if result, stored = load[outcome[Reply]](t.Local, m.Ticket.key(keyOutcome)); stored {
@@ -34,6 +35,9 @@ func once[Request, Reply any](ctx context.Context, s *Server, m mutation[Request
 			return errForsaken
 		}
 		err := t.Try(func() (err error) {
+			if frozen != nil {
+				return frozen
+			}
 			result.Reply, err = apply(t, m.Request)
 			return err
 		})

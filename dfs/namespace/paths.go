@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"gomr/conf/urlpath"
 )
 
 // The limits on what a call may name.
@@ -17,9 +19,9 @@ const (
 
 const (
 	// TrashDir holds what [Client.Trash] has moved, as TrashDir/TIME/OLD/PATH.
-	TrashDir = "/.trash"
+	TrashDir = urlpath.TrashDir
 	// KeptDir holds jobs' finished parts. Each folder in it goes three days after the last change in it.
-	KeptDir = "/.kept"
+	KeptDir = urlpath.KeptDir
 	// StagingPrefix starts the name of a folder that is never made as a missing
 	// parent, so that a late writer cannot bring a removed staging back.
 	StagingPrefix = ".gomr-"

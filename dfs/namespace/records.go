@@ -21,15 +21,17 @@ const (
 	keyGarbage   = 'g'
 	keyTombstone = 't'
 	keyMember    = 'm'
+	keyBasis     = 'b'
 	keyCounts    = 'n'
 	// Local.
-	keySelf     = 's'
-	keyLease    = 'l'
-	keyReserved = 'r'
-	keyAllotted = 'a'
-	keyQueue    = 'q'
-	keyCaller   = 'f'
-	keyOutcome  = 'o'
+	keySelf      = 's'
+	keyUnchecked = 'u'
+	keyLease     = 'l'
+	keyReserved  = 'r'
+	keyAllotted  = 'a'
+	keyQueue     = 'q'
+	keyCaller    = 'f'
+	keyOutcome   = 'o'
 )
 
 // inode numbers a file or folder for life.
@@ -197,6 +199,8 @@ func validChange(key, value []byte) error {
 		keyOK, valueOK = len(key) == 9, len(value) == 0
 	case keyTombstone:
 		keyOK, valueOK = len(key) > 1, len(value) == 8
+	case keyBasis:
+		keyOK, valueOK = len(key) == 9, len(value) == 8
 	case keyCounts:
 		keyOK, valueOK = len(key) == 1, len(value) == 32
 	case keyMember:

@@ -1,17 +1,21 @@
 package namespace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"gomr/dfs/local"
 	"gomr/dfs/namespace/snapshot"
 	"gomr/dfs/namespace/table"
+	"gomr/dfs/repair"
 	"gomr/dfs/replica"
 )
 
@@ -30,9 +34,8 @@ type Recovered struct {
 func Sound(dir string, stores []replica.Info) bool {
 	err := table.Inspect(filepath.Join(dir, fileName), func(tx *table.Tx) error {
 		self := parse[selfRecord](tx.Local.Get([]byte{keySelf}))
-		last, _ := tx.Versions()
 		ahead := func(info replica.Info) bool {
-			return info.Cluster == self.Cluster && (info.Epoch > self.Epoch || info.Snapshot > last.Sequence)
+			return info.Cluster == self.Cluster && (info.Epoch > self.Epoch || info.Snapshot > mostGiven(tx, info.Store))
 		}
 		ours := func(info replica.Info) bool { return info.Cluster == self.Cluster }
 		if self.Outdated != "" || slices.ContainsFunc(stores, ahead) || len(stores) > 0 && !slices.ContainsFunc(stores, ours) {
@@ -48,22 +51,39 @@ func Sound(dir string, stores []replica.Info) bool {
 		}
 		return nil
 	})
-	return err == nil || mustStay(err)
+	return err == nil || errors.Is(err, table.ErrInUse) || errors.Is(err, table.ErrNewer)
 }
 
-func mustStay(err error) bool {
-	return errors.Is(err, table.ErrInUse) || errors.Is(err, table.ErrNewer)
+// Empty reports whether dir has a namespace that opens, and has no name in it.
+func Empty(dir string) bool {
+	empty := true
+	err := table.Inspect(filepath.Join(dir, fileName), func(tx *table.Tx) error {
+		for range tx.Shared.Scan(rootInode.key(keyEntry, ""), nil) {
+			empty = false
+			break
+		}
+		return nil
+	})
+	return err == nil && empty
 }
 
-// Recover writes a new namespace in dir from the stores' newest snapshots, and
-// raises their epoch, so that no older namespace can use them. Any old one in
-// dir is set aside. Unfinished files and locks are not recovered.
-func Recover(ctx context.Context, dir string, stores []*replica.Client) (Recovered, error) {
+// Terms say which snapshot a recovery may use.
+type Terms struct {
+	// Snapshot, unless 0, is the highest sequence that is looked at.
+	Snapshot uint64
+	// Accept, unless nil, is given the hosts of the members that the snapshot lists,
+	// and that are not among the stores. Its error ends the recovery, with nothing changed.
+	Accept func(absent []string) error
+}
+
+// Recover writes a namespace in dir, which must have none, from the stores' newest snapshots, and
+// raises their epoch, so that no older namespace can use them. Unfinished files and locks are not recovered.
+func Recover(ctx context.Context, dir string, stores []*replica.Client, terms Terms) (Recovered, error) {
 	file := filepath.Join(dir, fileName)
-	if err := table.Inspect(file, func(*table.Tx) error { return nil }); mustStay(err) {
-		return Recovered{}, err
+	if _, err := os.Lstat(file); err == nil {
+		return Recovered{}, fmt.Errorf("%s: %w", file, fs.ErrExist)
 	}
-	who, err := nextIdentity(ctx, stores)
+	who, present, err := survey(ctx, stores)
 	if err != nil {
 		return Recovered{}, err
 	}
@@ -72,15 +92,20 @@ func Recover(ctx context.Context, dir string, stores []*replica.Client) (Recover
 		return Recovered{}, err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	recovered, err := rebuild(ctx, work, who, stores)
+	recovered, members, err := rebuild(ctx, work, who, stores, cmp.Or(terms.Snapshot, math.MaxUint64))
+	if err == nil && terms.Accept != nil {
+		var absent []string
+		for _, member := range members {
+			if !slices.Contains(present, member.Store) {
+				absent = append(absent, member.Host)
+			}
+		}
+		err = terms.Accept(absent)
+	}
 	if err != nil {
 		return Recovered{}, err
 	}
-	err = os.Rename(file, file+".replaced-"+time.Now().UTC().Format(trashLayout))
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		err = os.Rename(filepath.Join(work, fileName), file)
-	}
-	if err := errors.Join(err, table.SyncDir(dir), table.SyncDir(filepath.Dir(dir))); err != nil {
+	if err := errors.Join(os.Rename(filepath.Join(work, fileName), file), local.Sync(dir), local.Sync(filepath.Dir(dir))); err != nil {
 		return Recovered{}, err
 	}
 	for _, store := range stores {
@@ -91,40 +116,43 @@ func Recover(ctx context.Context, dir string, stores []*replica.Client) (Recover
 	return recovered, nil
 }
 
-func nextIdentity(ctx context.Context, stores []*replica.Client) (who replica.Identity, err error) {
+// survey returns the identity that follows those of the stores, and their ids.
+func survey(ctx context.Context, stores []*replica.Client) (who replica.Identity, ids []replica.StoreID, err error) {
 	var first replica.Info
 	for i, store := range stores {
 		info, err := store.Info(ctx)
 		if err != nil {
-			return who, err
+			return who, nil, err
 		}
 		if i == 0 {
 			first = info
 		}
 		if info.Cluster != first.Cluster {
-			return who, fmt.Errorf("the hosts hold the data of two clusters, %q (id %s) and %q (id %s); name only the hosts of one",
+			return who, nil, fmt.Errorf("the hosts hold the data of two clusters, %q (id %s) and %q (id %s); name only the hosts of one",
 				first.Name, first.Cluster, info.Name, info.Cluster)
 		}
+		ids = append(ids, info.Store)
 		who = replica.Identity{Cluster: info.Cluster, Epoch: max(who.Epoch, info.Epoch+1)}
 	}
-	return who, nil
+	return who, ids, nil
 }
 
-func rebuild(ctx context.Context, work string, who replica.Identity, stores []*replica.Client) (Recovered, error) {
-	chain, err := snapshot.Fetch(ctx, stores, work, validChange)
+func rebuild(ctx context.Context, work string, who replica.Identity, stores []*replica.Client, upTo uint64) (_ Recovered, members []repair.Member, _ error) {
+	chain, err := snapshot.Fetch(ctx, stores, upTo, work, validChange)
 	if err != nil {
-		return Recovered{}, err
+		return Recovered{}, nil, err
 	}
 	db, err := table.Open(filepath.Join(work, fileName), func(tx *table.Tx) { begin(tx, who) })
 	if err != nil {
-		return Recovered{}, err
+		return Recovered{}, nil, err
 	}
 	var total counts
 	if err = chain.Load(db); err == nil {
-		err = db.View(func(tx *table.Tx) error {
-			total = tree{Tx: tx}.counts()
+		err = db.Update(func(tx *table.Tx) error {
+			tx.Shared.Put(appendInt([]byte{keyBasis}, snapshot.EpochOf(chain.Sequence)), appendInt(nil, int64(chain.Sequence)))
+			total, members = tree{Tx: tx}.counts(), membersIn(tx)
 			return nil
 		})
 	}
-	return Recovered{who, chain.Time, total.files, total.bytes, chain.Problems}, errors.Join(err, db.Close())
+	return Recovered{who, chain.Time, total.files, total.bytes, chain.Problems}, members, errors.Join(err, db.Close())
 }

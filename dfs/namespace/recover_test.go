@@ -87,7 +87,7 @@ func TestLostHoldersAreMadeUpFor(t *testing.T) {
 	c.skew.Add(int64(2 * time.Hour))
 	c.chores()
 	for _, h := range c.holders() {
-		equal(t, must(Recover(t.Context(), t.TempDir(), []*replica.Client{h.Client})).Files, 1)
+		equal(t, must(Recover(t.Context(), t.TempDir(), []*replica.Client{h.Client}, Terms{})).Files, 1)
 	}
 }
 
@@ -122,7 +122,7 @@ func TestRecoverPassesOverDamagedPieces(t *testing.T) {
 	c.crash()
 	try := func(files, problems int) {
 		t.Helper()
-		recovered := must(Recover(t.Context(), t.TempDir(), clientsOf(c.hosts)))
+		recovered := must(Recover(t.Context(), t.TempDir(), clientsOf(c.hosts), Terms{}))
 		if age := times[files-1].Sub(recovered.Time); recovered.Files != int64(files) || len(recovered.Problems) != problems || age < 0 || age > 9*time.Minute {
 			t.Fatalf("got %+v; want %d files of %v, and %d problems", recovered, files, times[files-1], problems)
 		}
@@ -136,11 +136,11 @@ func TestRecoverPassesOverDamagedPieces(t *testing.T) {
 	try(1, 5)
 	c.hosts[2].spoil(t, names[0])
 	dir := t.TempDir()
-	if _, err := Recover(t.Context(), dir, clientsOf(c.hosts)); err == nil || !strings.Contains(err.Error(), "no complete snapshot") {
+	if _, err := Recover(t.Context(), dir, clientsOf(c.hosts), Terms{}); err == nil || !strings.Contains(err.Error(), "no complete snapshot") {
 		t.Errorf("with no intact base: %v", err)
 	}
 	check(t, c.hosts[0].PutSnapshot(t.Context(), names[2], 1, strings.NewReader("gomr-snapshot\n\x02")))
-	_, err := Recover(t.Context(), dir, clientsOf(c.hosts))
+	_, err := Recover(t.Context(), dir, clientsOf(c.hosts), Terms{})
 	wantError(t, err, table.ErrNewer, "format 2")
 	equal(t, len(must(os.ReadDir(dir))), 0)
 }
@@ -148,14 +148,14 @@ func TestRecoverPassesOverDamagedPieces(t *testing.T) {
 func TestRecoverRefusesARunningHeadAndTwoClusters(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, Config{})
-	_, err := Recover(t.Context(), c.dir, clientsOf(c.hosts))
-	wantError(t, err, table.ErrInUse, fileName)
+	_, err := Recover(t.Context(), c.dir, clientsOf(c.hosts), Terms{})
+	wantError(t, err, os.ErrExist, fileName)
 	foreign := c.addHost(replica.Identity{Cluster: "other", Epoch: 9})
 	if _, ok := errors.AsType[*replica.ForeignError](c.server.Admit(t.Context(), foreign.Place, foreign.Client)); !ok {
 		t.Error("another cluster's store is not refused as such")
 	}
 	c.mkdir("/still/in/use")
-	if _, err := Recover(t.Context(), t.TempDir(), clientsOf(c.hosts)); err == nil || !strings.Contains(err.Error(), "two clusters") {
+	if _, err := Recover(t.Context(), t.TempDir(), clientsOf(c.hosts), Terms{}); err == nil || !strings.Contains(err.Error(), "two clusters") {
 		t.Errorf("with the stores of two clusters: %v", err)
 	}
 }
@@ -177,15 +177,14 @@ func TestARestoredBackupHarmsNothing(t *testing.T) {
 
 	restore()
 	c.admit(ignorant)
-	c.skew.Add(int64(48 * time.Hour))
 	check(t, client.Remove(ctx, "/copies"))
 	for i := range 5 { // so that it has had more changes than the stores know of
 		c.mkdir(fmt.Sprint("/", i))
+		c.skew.Add(int64(48 * time.Hour))
 		c.chores()
 		check(t, c.server.Close())
 		c.open()
 		c.admit(ignorant)
-		c.skew.Add(int64(time.Hour))
 	}
 	equal(t, c.exists(trashed.Path), true)
 	equal(t, c.server.Status().Awaited, []string{"host1", "host2"})
@@ -201,8 +200,8 @@ func TestARestoredBackupHarmsNothing(t *testing.T) {
 	wantError(t, err, ErrOutOfDate, wayOut)
 	equal(t, Sound(c.dir, nil), false)
 
-	must(Recover(ctx, c.dir, clientsOf(c.hosts)))
-	equal(t, len(must(filepath.Glob(filepath.Join(c.dir, fileName+".replaced-*")))), 1)
+	check(t, os.RemoveAll(c.dir))
+	must(Recover(ctx, c.dir, clientsOf(c.hosts), Terms{}))
 	c.restart()
 	equal(t, c.contents("/"), want)
 	equal(t, c.replicas(), 6)
@@ -216,7 +215,7 @@ func TestTheOldHeadIsRefusedAfterARecovery(t *testing.T) {
 	old := c.server.Identity()
 	equal(t, Sound(c.dir, []replica.Info{must(c.hosts[1].Info(t.Context()))}), true)
 	elsewhere := t.TempDir()
-	recovered := must(Recover(t.Context(), elsewhere, clientsOf(c.hosts[1:])))
+	recovered := must(Recover(t.Context(), elsewhere, clientsOf(c.hosts[1:]), Terms{}))
 	equal(t, recovered.Identity, replica.Identity{Cluster: old.Cluster, Epoch: old.Epoch + 1})
 	equal(t, Sound(c.dir, []replica.Info{must(c.hosts[1].Info(t.Context()))}), false)
 

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
@@ -75,8 +76,12 @@ type Status struct {
 	// Sequence is that of the newest snapshot, which Copies live stores hold.
 	Sequence uint64
 	Copies   int
-	// Awaited lists the hosts that must be heard from before anything is deleted or a snapshot is written.
+	// Awaited lists the hosts that must be heard from before anything is deleted.
 	Awaited []string
+	// Frozen, unless nil, is why changes are refused.
+	Frozen error
+	// Unused has, by host, the sequence of a later snapshot that a recovery did without, and that is kept.
+	Unused map[string]uint64
 	// Err matches [ErrOutOfDate] if everything is refused.
 	Err error
 }
@@ -95,7 +100,8 @@ type Server struct {
 	// What was so at the start, against which stores are checked.
 	started       time.Time
 	firstSequence uint64
-	elders        map[replica.StoreID]bool
+	lineage       snapshot.Lineage
+	elders        map[replica.StoreID]elder
 	vouched       atomic.Bool
 	refusal       atomic.Pointer[error]
 
@@ -106,6 +112,7 @@ type Server struct {
 
 	mu      sync.Mutex
 	clients map[replica.StoreID]*replica.Client
+	unused  map[replica.StoreID]uint64
 	// buried has the tombstones that wait for a snapshot.
 	buried []chunk.ID
 	copies int
@@ -121,7 +128,7 @@ func Open(dir string, config Config) (*Server, error) {
 	}
 	s := &Server{
 		now: config.now, log: config.Log, unlocked: make(chan struct{}),
-		elders: map[replica.StoreID]bool{}, clients: map[replica.StoreID]*replica.Client{},
+		elders: map[replica.StoreID]elder{}, clients: map[replica.StoreID]*replica.Client{}, unused: map[replica.StoreID]uint64{},
 	}
 	if s.now == nil {
 		s.now = time.Now
@@ -141,13 +148,16 @@ func Open(dir string, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.view(tree.load); err != nil {
+	if err = s.update(tree.callRoll); err == nil {
+		err = s.view(tree.load)
+	}
+	if err != nil {
 		if s.warden != nil {
 			s.warden.Close()
 		}
 		return nil, errors.Join(err, s.db.Close())
 	}
-	s.keeper, s.started = snapshot.NewKeeper(s.db, dir, s.now, s.log), s.now()
+	s.keeper, s.started = snapshot.NewKeeper(s.db, s.lineage, dir, s.now, s.log), s.now()
 	s.life, s.end = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
 	s.every(1, s.revokeLeases)
@@ -158,7 +168,7 @@ func Open(dir string, config Config) (*Server, error) {
 }
 
 func begin(tx *table.Tx, who replica.Identity) {
-	tx.Begin(uint64(who.Epoch) << epochShift)
+	tx.Begin(uint64(who.Epoch) << snapshot.EpochShift)
 	store(tx.Local, []byte{keySelf}, selfRecord{Cluster: who.Cluster, Epoch: who.Epoch})
 }
 
@@ -176,10 +186,9 @@ func (t tree) load() error {
 	last, _ := t.Versions()
 	s.firstSequence = last.Sequence
 
-	var members []repair.Member
-	for id, value := range t.Shared.Scan([]byte{keyMember}, nil) {
-		members = append(members, parseMember(id, value))
-		s.elders[replica.StoreID(id)] = true
+	s.lineage = snapshot.Lineage{self.Epoch: math.MaxUint64}
+	for epoch, sequence := range t.Shared.Scan([]byte{keyBasis}, nil) {
+		s.lineage[intAt(epoch, 0)] = uint64(intAt(sequence, 0))
 	}
 	for id := range t.Shared.Scan([]byte{keyTombstone}, nil) {
 		s.buried = append(s.buried, chunk.ID(id))
@@ -187,7 +196,7 @@ func (t tree) load() error {
 	for id, value := range t.Local.Scan([]byte{keyLease}, nil) {
 		s.clock.start(parseTicket(id), parse[leaseRecord](value).Period)
 	}
-	s.warden = repair.NewWarden(repair.Config{Members: members, Grace: config.Grace, Linger: config.linger, Log: s.log}, ledger{s})
+	s.warden = repair.NewWarden(repair.Config{Members: membersIn(t.Tx), Grace: config.Grace, Linger: config.linger, Log: s.log}, ledger{s})
 	s.warden.PauseDeletion(true)
 	var batch []repair.Chunk
 	for _, value := range t.Shared.Scan([]byte{keyChunk}, nil) {
@@ -248,10 +257,17 @@ func (s *Server) Status() (status Status) {
 	})
 	if status.Err = cmp.Or(s.outdated(), err); status.Err == nil && !s.trusted() {
 		_, status.Awaited = s.roll()
+		status.Frozen = s.frozen()
 	}
+	members := s.warden.Stores()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status.Copies = s.copies
+	status.Copies, status.Unused = s.copies, map[string]uint64{}
+	for _, member := range members {
+		if sequence := s.unused[member.Store]; sequence != 0 {
+			status.Unused[member.Host] = sequence
+		}
+	}
 	return status
 }
 

@@ -1,17 +1,61 @@
 package namespace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
+	"strings"
 
 	"gomr/dfs/namespace/snapshot"
 	"gomr/dfs/namespace/table"
+	"gomr/dfs/repair"
 	"gomr/dfs/replica"
 )
 
-// epochShift puts the epoch above the count in a sequence, so a recovered namespace's snapshots follow all before it.
-const epochShift = 40
+// A namespace may be an old copy, from a backup. Only a store with a later snapshot can prove that, so:
+//
+//   - each store is checked against the last snapshot that this namespace can have given it;
+//   - nothing is deleted until most members have passed;
+//   - with fewer than half of them no snapshot is written, and so, after a lease, no change is taken.
+
+func membersIn(tx *table.Tx) (members []repair.Member) {
+	for id, value := range tx.Shared.Scan([]byte{keyMember}, nil) {
+		members = append(members, parseMember(id, value))
+	}
+	return members
+}
+
+// mostGiven bounds the sequence of what a namespace that has just been opened has given to a store.
+func mostGiven(tx *table.Tx, id replica.StoreID) uint64 {
+	if value := tx.Local.Get(textKey(keyUnchecked, id)); value != nil {
+		return uint64(intAt(value, 0))
+	}
+	last, _ := tx.Versions()
+	return last.Sequence
+}
+
+// callRoll notes the members at a start. What each is checked against lasts until it has joined, through any restarts.
+func (t tree) callRoll() error {
+	s, members := t.server, membersIn(t.Tx)
+	allLost := !slices.ContainsFunc(members, func(m repair.Member) bool { return m.LostSince.IsZero() })
+	for _, m := range members {
+		s.elders[m.Store] = elder{mostGiven(t.Tx, m.Store), allLost || m.LostSince.IsZero()}
+	}
+	t.Local.Take([]byte{keyUnchecked}, math.MaxInt)
+	for id, e := range s.elders {
+		t.Local.Put(textKey(keyUnchecked, id), appendInt(nil, int64(e.mostGiven)))
+	}
+	return nil
+}
+
+// elder is a member from before the start. One that had been given up is not awaited.
+type elder struct {
+	mostGiven uint64
+	awaited   bool
+}
 
 // Admit checks a store, and has it join the warden. If the store proves the
 // namespace to be out of date, this and all later calls fail with [ErrOutOfDate].
@@ -26,7 +70,7 @@ func (s *Server) Admit(ctx context.Context, place replica.Place, client *replica
 		return fmt.Errorf("%s has the store %s, not %s", place.Host, info.Store, place.Store)
 	}
 	// Only a store that has joined since the start can have anything later from this server.
-	if s.clientOf(info.Store) == nil && info.Snapshot > s.firstSequence && info.Epoch <= s.identity.Epoch {
+	if s.clientOf(info.Store) == nil && info.Snapshot > cmp.Or(s.elders[info.Store].mostGiven, s.firstSequence) && info.Epoch <= s.identity.Epoch {
 		s.outdate(place.Host + " has a later snapshot")
 	}
 	if err := s.Witness(place.Host, info.Identity); err != nil {
@@ -37,12 +81,23 @@ func (s *Server) Admit(ctx context.Context, place replica.Place, client *replica
 			return err
 		}
 	}
+	unused, err := s.lineage.Unused(ctx, client)
+	if err != nil {
+		return err
+	}
+	err = s.update(func(t tree) error {
+		t.Local.Delete(textKey(keyUnchecked, info.Store))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	if err := s.warden.Join(place, client); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.clients[info.Store] = client
+	s.clients[info.Store], s.unused[info.Store] = client, unused
 	return nil
 }
 
@@ -86,11 +141,11 @@ func (s *Server) clientOf(id replica.StoreID) *replica.Client {
 // roll counts the members from before the start that have joined, and names the hosts of those that may yet.
 func (s *Server) roll() (heard int, awaited []string) {
 	for _, member := range s.warden.Stores() {
-		switch {
-		case !s.elders[member.Store]:
+		switch e, known := s.elders[member.Store]; {
+		case !known:
 		case s.clientOf(member.Store) != nil:
 			heard++
-		case !member.Replaced:
+		case e.awaited && !member.Replaced:
 			awaited = append(awaited, member.Host)
 		}
 	}
@@ -98,7 +153,7 @@ func (s *Server) roll() (heard int, awaited []string) {
 }
 
 // trusted reports whether the namespace is known not to be an old copy. Until
-// then it serves calls, but deletes and expires nothing, and writes no snapshot.
+// then it deletes and expires nothing.
 //
 // Any one store may have missed all that came after a backup. So it takes all
 // members; or, once the others have had a lease to join, a majority that must
@@ -119,6 +174,31 @@ func (s *Server) trusted() bool {
 	s.vouched.Store(true)
 	s.warden.PauseDeletion(false)
 	return true
+}
+
+// maySnapshot reports whether half of the members have passed, and the others have had a lease to join, or never will.
+// That harms nothing later: the targets have none, and a store that has is still found out when it joins.
+func (s *Server) maySnapshot() bool {
+	if s.trusted() {
+		return true
+	}
+	heard, awaited := s.roll()
+	return s.outdated() == nil && heard >= len(awaited) && (s.waitedALease() || s.life.Err() != nil)
+}
+
+func (s *Server) waitedALease() bool { return s.now().Sub(s.started) >= s.settings().Lease }
+
+// frozen returns why changes are refused, if they are: no snapshot would carry them.
+func (s *Server) frozen() error {
+	if s.vouched.Load() || !s.waitedALease() {
+		return nil
+	}
+	heard, awaited := s.roll()
+	if heard >= len(awaited) {
+		return nil
+	}
+	return because(ErrHostsAway, "the cluster takes no changes until half of its hosts have joined since its start, and it has not heard from %s; "+
+		"bring them up, or take out those that are gone for good with `gomr cluster remove`", strings.Join(awaited, ", "))
 }
 
 func (s *Server) targets() (targets []snapshot.Target) {

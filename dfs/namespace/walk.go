@@ -132,7 +132,7 @@ func (s *Server) checkHosts(replication int) error {
 
 func (s *Server) setReplication(ctx context.Context, m mutation[replicationRequest]) (int64, error) {
 	var usage Usage
-	err := s.checkHosts(m.Request.Replication)
+	err := cmp.Or(s.frozen(), s.checkHosts(m.Request.Replication))
 	if err == nil {
 		err = s.walk(ctx, m.Request.Path, true, func(batch []visit) error {
 			usage.add(batch)

@@ -41,7 +41,8 @@ add:
 down:
       --force          even if jobs are running; detached ones carry on at the next up
 recover:
-      --force          even if three or more hosts are out of reach
+      --force          even if some host gives no store, though it may have the newest snapshot
+      --snapshot N     from a snapshot that status lists as unused, in place of the present state
 
 A cluster file:
   name: lab
@@ -74,7 +75,7 @@ func runCluster(ctx context.Context, args []string, stdout, stderr io.Writer) in
 		"add":     {withHostOptions, (*clusterCommand).add},
 		"remove":  {withRemoval, (*clusterCommand).remove},
 		"down":    {withForce, (*clusterCommand).down},
-		"recover": {withSSHConfig | withForce, (*clusterCommand).recover},
+		"recover": {withSSHConfig | withForce | withSnapshot, (*clusterCommand).recover},
 	}
 	chosen, known := verbs[verb]
 	line, err := parseClusterArgs("cluster "+verb, args, chosen.has)
@@ -185,7 +186,7 @@ func (c *clusterCommand) bringUp(ctx context.Context, name string, spec *conf.Cl
 
 func (c *clusterCommand) sumUp(status *cluster.Status) {
 	c.printf("%s.", describeCluster(status))
-	for _, line := range describeCopies(status) {
+	for _, line := range slices.Concat(describeCopies(status), describeUnused(status), describeLostJobs(status)) {
 		c.printf("%s", line)
 	}
 }
@@ -322,7 +323,7 @@ func (c *clusterCommand) recover(ctx context.Context) error {
 			c.tell(event)
 		}
 	}
-	done, err := cluster.Recover(ctx, c.settings.Home, spec, c.force, c.user)
+	done, err := cluster.Recover(ctx, c.settings.Home, spec, cluster.Terms{Force: c.force, Snapshot: c.snapshot}, c.user)
 	if err != nil {
 		return err
 	}

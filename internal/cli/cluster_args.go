@@ -27,6 +27,7 @@ const (
 	withSSHConfig clusterOptions = 1 << iota
 	withJSON
 	withForce
+	withSnapshot
 	withRemoval
 	withHostOptions
 	withName
@@ -40,6 +41,7 @@ type clusterArgs struct {
 	// named is the value of --cluster, where the settings may have it from elsewhere.
 	named, sshConfig, name string
 	json, force            bool
+	snapshot               uint64
 	removal                cluster.Removal
 	hostFlags              conf.HostFlags
 }
@@ -58,6 +60,9 @@ func parseClusterArgs(command string, args []string, has clusterOptions) (*clust
 	}
 	if has&withForce != 0 {
 		flags.BoolVar(&l.force, "force", false, "")
+	}
+	if has&withSnapshot != 0 {
+		flags.Uint64Var(&l.snapshot, "snapshot", 0, "")
 	}
 	if has&withRemoval != 0 {
 		flags.BoolVar(&l.removal.FewerCopies, "fewer-copies", false, "")

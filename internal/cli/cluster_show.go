@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -13,6 +15,7 @@ import (
 
 	"gomr/coordinator"
 	"gomr/coordinator/cluster"
+	"gomr/dfs/namespace/snapshot"
 )
 
 // describeCluster is a sentence without its full stop.
@@ -59,8 +62,9 @@ func describeClusterStatus(s *cluster.Status, now time.Time) string {
 			label = ""
 		}
 	}
-	row("files", append(describeHealth(s), describeCopies(s)...)...)
+	row("files", slices.Concat(describeHealth(s), describeCopies(s), describeUnused(s))...)
 	row("jobs", humanize.Comma(int64(s.Jobs.Running))+" running (gomr job list --cluster "+s.Name+")")
+	row("", describeLostJobs(s)...)
 	row("head", fmt.Sprintf("gomr %s, process %d on %s, for %s", s.Head.Version, s.Head.PID, s.Head.Machine, showDuration(now.Sub(s.Head.Started))))
 	row("address", strings.Join(s.Head.Addresses, ", "))
 	row("log", s.Head.Log)
@@ -104,10 +108,35 @@ func describeHealth(s *cluster.Status) []string {
 		health = count(files.Short, "chunk") + " short of copies"
 	}
 	lines := []string{fmt.Sprintf("%s, %s: %s.", count(files.Files, "file"), showBytes(files.Bytes), health)}
-	if len(files.Awaited) > 0 {
-		lines = append(lines, "Nothing is deleted, and no snapshot is written, until it has heard from "+strings.Join(files.Awaited, ", ")+".")
+	if files.Unknown > 0 {
+		lines = append(lines, "The hosts also keep "+count(files.Unknown, "chunk")+" that no file has: being written, lost to a recovery, or removed while their host was out of the cluster.")
+	}
+	if files.Frozen != "" {
+		lines = append(lines, "Read-only: "+files.Frozen+".")
+	} else if len(files.Awaited) > 0 {
+		lines = append(lines, "No space is freed until it has heard from "+strings.Join(files.Awaited, ", ")+".")
 	}
 	return lines
+}
+
+// describeUnused returns sentences on the snapshots that a recovery did without.
+func describeUnused(s *cluster.Status) []string {
+	if len(s.Files.Unused) == 0 {
+		return nil
+	}
+	newest := slices.Max(slices.Collect(maps.Values(s.Files.Unused)))
+	return []string{
+		"Changes that a recovery did without are kept, with their data, on " + strings.Join(slices.Sorted(maps.Keys(s.Files.Unused)), ", ") + ".",
+		fmt.Sprintf("To have those in place of all changes since, run `gomr cluster down`, and `gomr cluster recover FILE --snapshot %d`.", newest),
+		fmt.Sprintf("To be rid of them, delete snapshots/????-%06x* in those hosts' data folders while the cluster is down.", snapshot.EpochOf(newest)),
+	}
+}
+
+func describeLostJobs(s *cluster.Status) []string {
+	if s.Jobs.Problem == "" {
+		return nil
+	}
+	return []string{"At its start, " + s.Jobs.Problem + "."}
 }
 
 // drainMeter shows how far a host's data has been copied: as a bar on a terminal, and elsewhere in plain lines.

@@ -206,3 +206,15 @@ func TestDrainMeter(t *testing.T) {
 	meter.close()
 	wantText(t, stderr.String(), "a: 1,200 chunks left to copy\n")
 }
+
+func TestStatusShowsWhatIsAmiss(t *testing.T) {
+	text := describeClusterStatus(&cluster.Status{
+		Files: cluster.FilesStatus{Unknown: 3, Frozen: "too few hosts", Unused: map[string]uint64{"c": 1<<40 + 5, "b": 1<<40 + 4}},
+		Jobs:  cluster.JobsStatus{Problem: "the list was damaged"},
+	}, time.Now())
+	for _, want := range []string{"3 chunks that no file has", "Read-only: too few hosts.", "on b, c.", "--snapshot 1099511627781`", "snapshots/????-000001*", "the list was damaged"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q is not in:\n%s", want, text)
+		}
+	}
+}

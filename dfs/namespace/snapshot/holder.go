@@ -87,7 +87,7 @@ func download(ctx context.Context, store *replica.Client, p piece, size int64, t
 }
 
 // survey finds the store's chain, if that is not known or is due for an audit.
-func (h *holder) survey(ctx context.Context, now time.Time) error {
+func (h *holder) survey(ctx context.Context, lineage Lineage, now time.Time) error {
 	audit := !h.surveyed.IsZero()
 	if audit && now.Sub(h.surveyed) < auditEvery {
 		return nil
@@ -96,6 +96,7 @@ func (h *holder) survey(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	lineage.setApart(sizes)
 	h.chain, h.stale, h.surveyed = nil, nil, now
 	for _, p := range newestChain(slices.Collect(maps.Keys(sizes)), func(p piece) bool {
 		return !audit || download(ctx, h.Client, p, sizes[p], io.Discard) == nil

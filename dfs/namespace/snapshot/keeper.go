@@ -32,6 +32,7 @@ type Target struct {
 // Keeper keeps a table's snapshots current. It is for one goroutine.
 type Keeper struct {
 	db      *table.DB
+	lineage Lineage
 	dir     string
 	now     func() time.Time
 	log     func(format string, args ...any)
@@ -39,15 +40,15 @@ type Keeper struct {
 }
 
 // NewKeeper returns a keeper that writes its temporary files in dir.
-func NewKeeper(db *table.DB, dir string, now func() time.Time, log func(format string, args ...any)) *Keeper {
-	return &Keeper{db: db, dir: dir, now: now, log: log}
+func NewKeeper(db *table.DB, lineage Lineage, dir string, now func() time.Time, log func(format string, args ...any)) *Keeper {
+	return &Keeper{db: db, lineage: lineage, dir: dir, now: now, log: log}
 }
 
 // Update puts all that the table holds now on [Copies] targets, or on as many
 // as will take it, and returns their number. One that fails is left out for a while.
 func (k *Keeper) Update(ctx context.Context, targets []Target) (copies int, err error) {
 	holders := k.track(targets)
-	holders = k.each(ctx, holders, func(h *holder) error { return h.survey(ctx, k.now()) })
+	holders = k.each(ctx, holders, func(h *holder) error { return h.survey(ctx, k.lineage, k.now()) })
 	if len(holders) == 0 {
 		return 0, nil
 	}

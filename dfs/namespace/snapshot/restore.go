@@ -20,8 +20,9 @@ import (
 
 // Chain is the newest snapshot that could be read whole, in local files.
 type Chain struct {
-	// Time is when its last piece was taken.
-	Time time.Time
+	// Sequence is that of its last piece, and Time when that was taken.
+	Sequence uint64
+	Time     time.Time
 	// Problems has a sentence for each thing that was passed over.
 	Problems []string
 
@@ -35,8 +36,8 @@ type source struct {
 }
 
 // Fetch copies the newest complete chain into dir, each piece from any store
-// that has it intact. valid judges each change.
-func Fetch(ctx context.Context, stores []*replica.Client, dir string, valid func(key, value []byte) error) (*Chain, error) {
+// that has it intact. It looks no further than the sequence upTo. valid judges each change.
+func Fetch(ctx context.Context, stores []*replica.Client, upTo uint64, dir string, valid func(key, value []byte) error) (*Chain, error) {
 	sources := map[piece][]source{}
 	var newest uint64
 	for _, store := range stores {
@@ -45,8 +46,10 @@ func Fetch(ctx context.Context, stores []*replica.Client, dir string, valid func
 			return nil, fmt.Errorf("a host's snapshots cannot be listed: %w", err)
 		}
 		for p, size := range sizes {
-			sources[p] = append(sources[p], source{store, size})
-			newest = max(newest, p.to.Sequence)
+			if p.to.Sequence <= upTo {
+				sources[p] = append(sources[p], source{store, size})
+				newest = max(newest, p.to.Sequence)
+			}
 		}
 	}
 	c := &Chain{dir: dir}
@@ -74,7 +77,7 @@ func Fetch(ctx context.Context, stores []*replica.Client, dir string, valid func
 		return nil, errors.New(strings.Join(append([]string{"these hosts have no complete snapshot of the cluster's files; bring up any others too"}, c.Problems...), "\n"))
 	}
 	last := c.pieces[len(c.pieces)-1]
-	if c.Time = times[last]; newest > last.to.Sequence {
+	if c.Sequence, c.Time = last.to.Sequence, times[last]; newest > last.to.Sequence {
 		c.Problems = append(c.Problems, "there were later changes, but no intact copy of a snapshot that they need")
 	}
 	return c, nil

@@ -16,6 +16,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
+
+	"gomr/dfs/local"
 )
 
 const (
@@ -148,27 +150,22 @@ func (db *DB) prepare(first func(*Tx)) error {
 		return err
 	}
 	dir := filepath.Dir(db.path)
-	return errors.Join(SyncDir(dir), SyncDir(filepath.Dir(dir)))
+	return errors.Join(local.Sync(dir), local.Sync(filepath.Dir(dir)))
 }
 
-// SyncDir makes a folder's list of names durable.
-func SyncDir(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}
-
-// safely turns into an error the panic or fault by which bbolt, and whatever decodes its values, meets damage.
-func (db *DB) safely(work func() error) (err error) {
+// Guard turns into damaged's error the panic or fault by which bbolt, and whatever decodes its values, meets damage.
+func Guard(work func() error, damaged func(cause any) error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s: %w (%v)", db.path, ErrDamaged, cause)
+			err = damaged(cause)
 		}
 	}()
 	return work()
+}
+
+func (db *DB) safely(work func() error) error {
+	return Guard(work, func(cause any) error { return fmt.Errorf("%s: %w (%v)", db.path, ErrDamaged, cause) })
 }
 
 // View runs view on the table as it is now. It holds up no update.

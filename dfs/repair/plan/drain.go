@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // maxStall is how long a drain waits while no copy is under way or succeeds.
@@ -117,10 +118,10 @@ func (p *Planner) rehearse(d *drain, others []*store) error {
 		return &DrainTooFewError{replication, len(others)}
 	case unreadable > 0:
 		return fmt.Errorf("%s no good copy on a host that is up; `gomr fs fsck` names the files",
-			count(unreadable, "chunk that it may hold has", "chunks that it may hold have"))
+			english.Plural(int(unreadable), "chunk that it may hold has", "chunks that it may hold have"))
 	case unplaced > 0:
 		return fmt.Errorf("%s must be copied, and the other hosts have %s free, with no room for %s; delete files, or add a host",
-			humanize.IBytes(uint64(toCopy)), humanize.IBytes(uint64(free)), count(unplaced, "chunk", "chunks"))
+			humanize.IBytes(uint64(toCopy)), humanize.IBytes(uint64(free)), english.Plural(int(unplaced), "chunk", "chunks"))
 	}
 	return nil
 }
@@ -133,7 +134,7 @@ func (e *DrainTooFewError) Error() string {
 	if e.Hosts > 0 {
 		way += ", or lower the replication with `gomr fs setrep`"
 	}
-	return fmt.Sprintf("it has files of replication %d, and %s up; %s", e.Replication, count(e.Hosts, "other host is", "other hosts are"), way)
+	return fmt.Sprintf("it has files of replication %d, and %s up; %s", e.Replication, english.Plural(e.Hosts, "other host is", "other hosts are"), way)
 }
 
 func (u Undrain) apply(p *Planner) { p.endDrain(u.Host) }
@@ -163,7 +164,7 @@ func (p *Planner) tendDrains() {
 		case !copying && p.due(d.progressed.Add(maxStall)):
 			cause := cmp.Or(p.lastFailure, errors.New("the hosts that have them or could take them are down or full"))
 			p.emit(DrainEnded{host, fmt.Errorf("%s cannot be drained: %s left, and none has been copied for a minute: %w",
-				host, count(len(d.owed), "chunk is", "chunks are"), cause)})
+				host, english.Plural(len(d.owed), "chunk is", "chunks are"), cause)})
 			p.endDrain(host)
 			p.wake = p.now // for the rescan
 		}

@@ -29,19 +29,13 @@ func (p *Planner) Health(id chunk.ID) Health {
 	if e == nil || e.doomed {
 		return Health{}
 	}
-	t := e.tally()
-	health := Health{Replication: int(e.want), Good: t.readable(), Draining: t.draining}
+	health := Health{Replication: int(e.want), Good: e.tally().readable()}
 	for _, h := range e.holdings {
-		switch {
-		case h.store.replaced:
-		case !h.live():
+		if !h.store.replaced && !h.live() {
 			health.Away = append(health.Away, h.store.place.Host)
-		case h.rotten:
-			health.Rotten = append(health.Rotten, h.store.place.Host)
 		}
 	}
 	slices.Sort(health.Away)
-	slices.Sort(health.Rotten)
 	return health
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"gomr/dfs/chunk"
 	"gomr/dfs/replica"
 )
@@ -212,7 +214,7 @@ func (l ListEnded) apply(p *Planner) {
 	}
 	s.listings = backoff{}
 	if s.seen < s.held {
-		p.note("%s has lost %s", s.place.Host, count(s.held-s.seen, "replica", "replicas"))
+		p.note("%s has lost %s", s.place.Host, english.Plural(int(s.held-s.seen), "replica", "replicas"))
 		p.scan(func(e *entry) {
 			if h := e.on(s); h != nil && h.listing != s.listing {
 				p.lose(e, s)
@@ -259,10 +261,10 @@ func (t Told) apply(p *Planner) {
 		p.find(found, s)
 	}
 	if damaged > 0 {
-		p.note("%s has %s", s.place.Host, count(damaged, "damaged replica", "damaged replicas"))
+		p.note("%s has %s", s.place.Host, english.Plural(damaged, "damaged replica", "damaged replicas"))
 	}
 	if n := len(t.News.Missing); n > 0 {
-		p.note("%s has lost %s", s.place.Host, count(n, "replica", "replicas"))
+		p.note("%s has lost %s", s.place.Host, english.Plural(n, "replica", "replicas"))
 		p.relistSoon(s)
 	}
 	if s.craves > 0 && s.hasRoom(s.craves) {

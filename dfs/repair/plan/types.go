@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"gomr/dfs/chunk"
 	"gomr/dfs/replica"
@@ -43,10 +44,10 @@ type Request struct {
 type Health struct {
 	// Replication is how many are wanted: 0 for a chunk that no file has.
 	Replication int
-	// Good copies can be read now. Draining says how many of them are on hosts that are being removed.
-	Good, Draining int
-	// Rotten and Away name the hosts of damaged copies, and of those whose stores are not there now.
-	Rotten, Away []string
+	// Good copies can be read now.
+	Good int
+	// Away names the hosts of copies whose stores are not there now.
+	Away []string
 }
 
 // Totals counts chunks.
@@ -86,7 +87,7 @@ type TooFewError struct {
 
 func (e *TooFewError) Error() string {
 	text := fmt.Sprintf("%s needed, and %s can take one",
-		count(e.Copies, "copy is", "copies on different hosts are"), count(e.Usable, "host", "hosts"))
+		english.Plural(e.Copies, "copy is", "copies on different hosts are"), english.Plural(e.Usable, "host", "hosts"))
 	for _, other := range []struct {
 		hosts     int
 		one, many string
@@ -97,18 +98,11 @@ func (e *TooFewError) Error() string {
 		{e.Away, "is down", "are down"},
 	} {
 		if other.hosts > 0 {
-			text += "; " + count(other.hosts, other.one, other.many)
+			text += "; " + english.Plural(other.hosts, other.one, other.many)
 		}
 	}
 	if e.Full > 0 {
 		return text + ": free " + humanize.IBytes(uint64(e.Size)) + " or more on a full host, or add a host"
 	}
 	return text + ": bring hosts up, add some, or lower the replication"
-}
-
-func count[N int | int64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }
