@@ -91,7 +91,11 @@ func (c *cluster) runWithout(reason string, options ...string) {
 	c.write("log", "")
 	args := []string{"-c", `exec gomr run -i in -m './point.sh maps' -r cat "$@" 2>log`, "sh"}
 	wait := c.start(c.command("sh", append(args, options...)...))
-	eventually(c.t, "node2 is refused", func() bool { return strings.Contains(c.read("log"), "gomr: ") })
+	for deadline := time.Now().Add(patience); !strings.Contains(c.read("log"), "gomr: "); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			c.t.Fatalf("node2 is not refused; maps ran on %q, and stderr has:\n%s", c.reached(atMaps), c.read("log"))
+		}
+	}
 	c.resume("maps.held")
 	r := wait()
 	r.stderr = c.read("log")
