@@ -116,13 +116,13 @@ func (v *volume) roomyShelf() *shelf {
 	return s
 }
 
-// room returns how many more bytes the volume will take. Some are always left
+// room returns how many more bytes the volume will take. Replicas leave some
 // for others, and for snapshots, without which a full cluster's changes could be lost.
 func (v *volume) room(snapshot bool) (int64, space, error) {
 	found, err := v.disk.Space(v.dir)
 	reserve := min(found.capacity/20, 1<<30)
 	if snapshot {
-		reserve /= 2
+		reserve = 0
 	}
 	return max(0, found.free-reserve), found, err
 }
