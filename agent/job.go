@@ -149,7 +149,8 @@ func (l *link) openChunks(j *job, request proto.OpenJob) (kept []chunk.ID, err e
 	}
 	dir := cmp.Or(request.ChunkDir, filepath.Join(j.dir, "chunks"))
 	if request.Keep != "" {
-		if j.kept, err = scratch.OpenKept(l.space.parent, request.Keep); err != nil {
+		// Hosts that share a scratch folder would else wait for one another's store.
+		if j.kept, err = scratch.OpenKept(l.space.parent, request.Keep+" "+l.id.Host()); err != nil {
 			return nil, err
 		}
 		dir = j.kept.ChunkDir()

@@ -10,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"gomr/conf"
+	"gomr/conf/urlpath"
 	"gomr/coordinator/commit"
 	"gomr/coordinator/fleet"
 	"gomr/coordinator/kept"
@@ -59,9 +61,6 @@ func (c *Coordinator) Run(ctx context.Context, job *conf.Job, options Options, o
 	r, release := c.newRun(ctx, job, options, observer)
 	defer release()
 	err := r.plan(ctx)
-	if err == nil {
-		err = r.awaitHosts(ctx, options.Resume)
-	}
 	if err == nil {
 		err = r.execute(ctx)
 	}
@@ -163,6 +162,8 @@ func (r *run) execute(ctx context.Context) (err error) {
 	}
 	sweeps.Go(func() { record.Sweep(regardless, r.sweptFiles(), r.Home, time.Now()) })
 
+	var closing sync.WaitGroup
+	defer closing.Wait()
 	defer r.removePrivate()
 	defer r.removeStagings(regardless)
 	if err := r.createStagings(ctx); err != nil {
@@ -176,11 +177,19 @@ func (r *run) execute(ctx context.Context) (err error) {
 		sweeps.Go(func() { kept.Sweep(r.Scratch, time.Now()) })
 	}
 
+	if err := r.awaitHosts(ctx, r.options.Resume); err != nil {
+		return err
+	}
 	r.observer.Planned(r.describe())
 	r.checkScratch()
 
 	defer func() {
-		r.warnIf("the job's scratch could not be removed", r.close(regardless, err == nil || !r.options.Keep))
+		dropKept := err == nil || !r.options.Keep
+		closing.Go(func() { r.warnIf("the job's scratch could not be removed", r.close(regardless, dropKept)) })
+		// A cluster itself keeps a late attempt from writing to a staging that has gone.
+		if r.Registry == nil || slices.ContainsFunc(r.stagingDirs(), urlpath.IsPlain) {
+			closing.Wait()
+		}
 	}()
 	if err := r.runRounds(ctx); err != nil {
 		return err
