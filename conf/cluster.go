@@ -157,6 +157,33 @@ func (c *Cluster) CheckHost(name string) error {
 	return nil
 }
 
+// Machines has the name under which each machine is in a cluster. Make one with [Cluster.Machines].
+type Machines map[string]string
+
+// Machines returns an empty set, or nil, which takes any name, if the hosts are not reached by SSH.
+func (c *Cluster) Machines() Machines {
+	if !c.bySSH() {
+		return nil
+	}
+	return Machines{}
+}
+
+// Add refuses a name that SSH cannot use, or that differs from an earlier one only in its user or in letter case.
+func (m Machines) Add(name string) error {
+	if m == nil {
+		return nil
+	}
+	key, err := hostKey(name, true)
+	if err != nil {
+		return fmt.Errorf("%.100q: %w", name, err)
+	}
+	key = key[strings.LastIndexByte(key, '@')+1:]
+	if m[key] = cmp.Or(m[key], name); m[key] != name {
+		return fmt.Errorf("%.100q is the same machine as %.100q, and copies on both would be lost together; give it one name", name, m[key])
+	}
+	return nil
+}
+
 func (c *Cluster) bySSH() bool { return c.Start != ByHand && len(c.Launcher.Command) == 0 }
 
 // hostSettingsOver returns h with whatever get states in its place.

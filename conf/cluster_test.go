@@ -76,6 +76,8 @@ func TestClusterDefaults(t *testing.T) {
 		want           Cluster
 	}{
 		{"hosts: a", "GOMR_SLOTS=9", Cluster{Hosts: []Host{{Name: "a"}}, Start: Launched, Listen: ":0"}},
+		{"hosts: a:1,a:2,a:1", "", Cluster{Hosts: []Host{{Name: "a:1"}, {Name: "a:2"}}, Start: Launched, Listen: ":0"}},
+		{"hosts: a,u@a", "GOMR_LAUNCHER=sh", Cluster{Hosts: []Host{{Name: "a"}, {Name: "u@a"}}, Start: Launched, Launcher: Launcher{Command: []string{"sh"}}, Listen: ":0"}},
 		{"hosts: a", "GOMR_NETWORK=none", Cluster{Hosts: []Host{{"a", none}}, Common: none, Start: Launched, Listen: ":0"}},
 		{"hosts: a\nnetwork: none", "GOMR_SITE=site.yaml", Cluster{Hosts: []Host{{"a", site}}, Common: site, Start: Launched, Listen: ":0"}},
 		{"hosts: pod/a", "GOMR_LAUNCHER=enter {host}", Cluster{Hosts: []Host{{Name: "pod/a"}}, Start: Launched, Launcher: Launcher{Command: []string{"enter", "{host}"}}, Listen: ":0"}},
@@ -96,8 +98,12 @@ func TestClusterFaults(t *testing.T) {
 		"- a\n- b":                            "lab.yaml:1: a cluster file is a map",
 		"hosts: a\nreplicaton: 2":             `lab.yaml:2: unknown setting "replicaton"; did you mean replication?`,
 		"Hosts: a":                            `lab.yaml:1: unknown setting "Hosts"; did you mean hosts?`,
-		"hosts:":                              "lab.yaml:1: hosts needs one value",
-		"hosts: []":                           "lab.yaml:1: hosts needs one value",
+		"hosts:":                              "lab.yaml:1: hosts names no host",
+		"data: []":                            "lab.yaml:1: data is an empty list",
+		"hosts:\n- n1\n- root@n1":             `lab.yaml:3: "root@n1" is the same machine as "n1"`,
+		"hosts: n1,N1":                        `lab.yaml:1: "N1" is the same machine as "n1"`,
+		"hosts: a:0":                          `lab.yaml:1: "a:0": the port "0" is not`,
+		"hosts: []":                           "lab.yaml:1: hosts names no host; list some, or for a cluster of this machine, leave hosts out",
 		"hosts: ','":                          `lab.yaml:1: "," names no host`,
 		"hosts: none":                         "lab.yaml:1: for a cluster of this machine, leave hosts out",
 		"hosts: a\nhosts: b":                  "lab.yaml:2: ",

@@ -118,6 +118,10 @@ func (r *clusterReader) check(member *node, keys []string, unknown string) bool 
 		r.addf(member.at, "%s %.100q%s", unknown, member.key, suggest(member.key, keys))
 	case member.key == "listen" && member.kind == listNode:
 		r.addf(member.at, `listen needs one value; in YAML, write "[::1]:7070" with its quotes`)
+	case member.key == "hosts" && strings.TrimSpace(settingOf(member).value) == "":
+		r.addf(member.at, "hosts names no host; list some, or for a cluster of this machine, leave hosts out")
+	case mayList && member.kind == listNode && len(member.children) == 0:
+		r.addf(member.at, "%s is an empty list; fill it, or leave it out", member.key)
 	case strings.TrimSpace(settingOf(member).value) == "" || member.kind != scalarNode && !mayList:
 		r.addf(member.at, "%s needs one value", member.key)
 	default:
@@ -242,11 +246,18 @@ func (r *clusterReader) name() string {
 
 func (r *clusterReader) hosts(c *Cluster) []Host {
 	stated := r.layers.get("hosts")
-	list := hostList{from: stated.from, bySSH: c.bySSH(), places: map[string]int{}}
+	list, machines := hostList{from: stated.from, places: map[string]int{}}, c.Machines()
 	add := func(item *node) bool {
+		before := len(list.hosts)
 		err := r.addItem(&list, item, c.Common)
 		if err != nil {
 			r.addError(item.at.line, err)
+		}
+		for _, host := range list.hosts[before:] {
+			if err := machines.Add(host.Name); err != nil {
+				r.addf(item.at, "%v", err)
+				break
+			}
 		}
 		return !errors.Is(err, errTooManyHosts) && list.mentions <= maxMentions
 	}

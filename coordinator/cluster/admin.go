@@ -68,8 +68,9 @@ func (a *Admin) Add(ctx context.Context, names []string, flags conf.HostFlags, l
 }
 
 // Remove copies a host's data to the others, and then takes it out of the cluster.
-func (a *Admin) Remove(ctx context.Context, host string, accepts Removal, user User) (*Status, error) {
-	return a.converse(ctx, callRemove, removing{ownGreeting(), host, accepts}, user)
+// It refuses if the later hosts, which the caller will remove next, are unknown or all the rest.
+func (a *Admin) Remove(ctx context.Context, host string, accepts Removal, user User, later ...string) (*Status, error) {
+	return a.converse(ctx, callRemove, removing{ownGreeting(), host, accepts, later}, user)
 }
 
 // change begins a request. A head on this machine is lent the user's ssh-agent, as its own may have gone with its login.
@@ -118,7 +119,7 @@ func (a *Admin) answer(ctx context.Context, q question, asker launch.Asker) {
 const exitTime = 30 * time.Second
 
 // Down stops the cluster, and returns once its processes have gone. Without force it refuses
-// while jobs are running. It returns how many were.
+// while jobs are running. It returns how many were. Agents that have not been seen to end are an error.
 func (a *Admin) Down(ctx context.Context, force bool) (running int, err error) {
 	begun := false
 	err = a.entrance.explain(rpc.Stream(ctx, a.entrance.Client, callDown, stopping{force}, func(n int) { running, begun = n, true }))

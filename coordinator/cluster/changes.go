@@ -83,7 +83,11 @@ func (h *Head) add(ctx context.Context, c change, tell func(Event)) error {
 			r.Launcher, r.SSHConfig = c.Launcher.Command, c.Launcher.SSHConfig
 		}
 		var named []member
+		machines := r.machines()
 		for _, name := range c.Names {
+			if err := machines.Add(name); err != nil {
+				return r, nil, err
+			}
 			m, known := r.member(name)
 			if known && len(c.Flags) > 0 {
 				return r, nil, fmt.Errorf("%s is in the cluster already; to change its settings, edit the cluster file and run `gomr cluster up FILE`", m.Name)
@@ -124,13 +128,18 @@ func (r record) candidate(name string, flags conf.HostFlags) (member, error) {
 // remove takes a host out of the cluster, once that loses nothing or the caller accepts what it does.
 func (h *Head) remove(ctx context.Context, request removing, tell func(Event)) error {
 	r := h.current()
-	m, known := r.member(request.Host)
-	switch {
-	case !known:
-		return fmt.Errorf("the cluster %s has no host %s; `gomr cluster status` lists them", r.Name, request.Host)
-	case len(r.Hosts) == 1:
-		return fmt.Errorf("%s is the cluster's only host; add another first, or stop the cluster with `gomr cluster down`", m.Name)
+	left, anyLive := r, slices.ContainsFunc(h.hosts(), HostStatus.Live)
+	for _, name := range append(request.Later, request.Host) {
+		m, known := r.member(name)
+		if !known {
+			return fmt.Errorf("the cluster %s has no host %s; `gomr cluster status` lists them", r.Name, name)
+		}
+		// The last may go if its disk is lost, so that it can be added with a new one.
+		if left = left.without(m.Name); len(left.Hosts) == 0 && (!request.Removal.LoseData || anyLive) {
+			return fmt.Errorf("that would leave the cluster %s with no host; add another first, or stop the cluster with `gomr cluster down`", r.Name)
+		}
 	}
+	m, _ := r.member(request.Host)
 	if _, joined := h.stores()[m.Name]; joined {
 		if err := h.vacate(ctx, m.Name, request.Removal, tell); err != nil {
 			return err
@@ -153,16 +162,28 @@ func (h *Head) vacate(ctx context.Context, host string, accepts Removal, tell fu
 	if err := errors.Join(warden.Ready(ctx), h.names.Status().Err); err != nil {
 		return err
 	}
-	if !h.stores()[host].Live {
-		sole := warden.Sole(host)
-		if sole > 0 && !accepts.LoseData {
-			return fmt.Errorf("%s is down, and no host that is up has a copy of %s that it may hold; `gomr fs fsck` names the files. Bring it back, or give --lose-data", host, english.Plural(int(sole), "chunk", ""))
-		}
-		if sole > 0 {
-			tell(Event{Note: fmt.Sprintf("No copy is left of %s; `gomr fs fsck` names the files.", english.Plural(int(sole), "chunk", ""))})
-		}
-		return nil
+	store, why := h.stores()[host], "has had another store"
+	if !store.Live {
+		store.Store, why = "", "is down"
 	}
+	sole := warden.Sole(host, store.Store)
+	chunks := english.Plural(int(sole), "chunk", "")
+	if sole > 0 && !accepts.LoseData {
+		return fmt.Errorf("%s %s, and no host that is up has a copy of %s that it may hold; `gomr fs fsck` names the files. Bring it back, or give --lose-data", host, why, chunks)
+	}
+	if store.Live {
+		if err := drain(ctx, warden, host, accepts, tell); err != nil {
+			return err
+		}
+	}
+	if sole > 0 {
+		tell(Event{Note: fmt.Sprintf("No copy is left of %s; `gomr fs fsck` names the files.", chunks)})
+	}
+	return nil
+}
+
+// drain copies a live host's chunks to the others.
+func drain(ctx context.Context, warden *repair.Warden, host string, accepts Removal, tell func(Event)) error {
 	drain := warden.Drain
 	if accepts.FewerCopies {
 		drain = warden.DrainToFewer
@@ -199,6 +220,7 @@ func (h *Head) drop(m member) error {
 	if err != nil {
 		return err
 	}
+	h.update(func() { delete(h.swapped, m.Name) })
 	h.log.printf("%s has left the cluster", m.Name)
 	return h.names.Warden().Forget(m.Name)
 }

@@ -103,6 +103,9 @@ func (t target) explain(name string, err error) error {
 		down.text = fmt.Sprintf("the cluster %s is down; start it with `gomr cluster up --cluster %[1]s`", name)
 	case t.folder != "":
 		down.text = fmt.Sprintf("the head of the cluster %s is starting, stopping or stuck (%v); its log is %s", name, err, t.folder.path(logFile))
+		if pid := t.folder.holder(); pid > 1 {
+			down.text += fmt.Sprintf(". If it stays so, resume it with `kill -CONT %d`, or end it with `kill -KILL %[1]d`, which loses no file", pid)
+		}
 	case errors.Is(err, rpc.ErrStranger):
 		down.text = fmt.Sprintf("the credentials in %s are another cluster's, or from before a recovery (%v); `gomr cluster status` on the head's machine names the file to copy", t.credentials, err)
 	default:

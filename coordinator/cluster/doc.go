@@ -8,8 +8,8 @@
 // # The state folder
 //
 // It is clusters/NAME under gomr's home, with mode 700. The head holds an exclusive flock on
-// the empty file "lock" for as long as it runs, and nothing else shows that it does. Whoever is
-// starting a head holds one on "start-lock".
+// the file "lock" for as long as it runs, and nothing else shows that it does. That file is empty, or has
+// its holder's process id in decimal, only for messages. Whoever is starting a head holds one on "start-lock".
 //
 //	cluster.json  the record, below
 //	authority     as [rpc.Authority.Marshal] writes it; if it is missing, a new one is made
@@ -37,7 +37,8 @@
 //	ssh_config    a path
 //	common        the settings of a host that is added
 //	hosts         objects with "name", "start", "settings"; "listed" if the cluster file names the
-//	              host, or "added" if a command or its own agent has brought it in; "guessed" if its settings were lost
+//	              host, or "added" if a command or its own agent has brought it in; "guessed" if its settings were lost;
+//	              "store", the id of the one that it had last, if it has had several
 //	removed       the names of hosts whose agents are refused if they dial the head
 //	replication, chunk_size (bytes), job_history: numbers
 //	trash_ms, repair_grace_ms, lease_ms, job_retention_ms: milliseconds

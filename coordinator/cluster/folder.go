@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -113,7 +114,30 @@ func (f folder) occupy(ctx context.Context) (leave func(), err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Second,
 		fmt.Errorf("the cluster %s is running already; `gomr cluster down --cluster %[1]s` stops it", f.name()))
 	defer cancel()
-	return f.lock(ctx, lockFile)
+	unlock, err := f.lock(ctx, lockFile)
+	if err != nil {
+		return nil, err
+	}
+	f.sign(strconv.Itoa(os.Getpid()))
+	return func() {
+		f.sign("")
+		unlock()
+	}, nil
+}
+
+// sign writes the holder's process id in the lock, or none. It is only a hint, which a full disk may not take.
+func (f folder) sign(pid string) {
+	if file, err := os.OpenFile(f.path(lockFile), os.O_WRONLY|os.O_TRUNC, 0); err == nil {
+		_, _ = file.WriteString(pid)
+		_ = file.Close()
+	}
+}
+
+// holder returns the id of the process that has the lock, or 0 if that is not known.
+func (f folder) holder() int {
+	text, _ := os.ReadFile(f.path(lockFile))
+	pid, _ := strconv.Atoi(string(text))
+	return pid
 }
 
 // running reports whether a head has the folder.
@@ -187,7 +211,7 @@ func errUnknown(home, name string) error {
 	}
 	start := "gomr cluster up FILE"
 	if name == conf.DefaultCluster {
-		start = "gomr cluster up"
+		start = "gomr cluster up --cluster " + name
 	}
 	return fmt.Errorf("there is no cluster %s in %s%s; start it with `%s`, or give --cluster the path of its credentials file, as in ./%[1]s",
 		name, folderOf(home, ""), others, start)

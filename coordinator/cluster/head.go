@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,6 +44,8 @@ const (
 	attendanceTime = 5 * time.Second
 	// folderLook is the time between two looks at the state folder.
 	folderLook = time.Second
+	// lastWordTime keeps the port open, so that whoever has stopped the head hears what went wrong.
+	lastWordTime = time.Second
 )
 
 // Head is a running head.
@@ -77,7 +80,9 @@ type Head struct {
 	addresses []string
 	// admitted has each agent that has joined the fleet and not yet left the warden.
 	admitted map[*fleet.Agent]bool
-	changed  chan struct{} // closed and replaced when a host's state may have
+	// swapped is true for the hosts that have joined with another store than they had.
+	swapped map[string]bool
+	changed chan struct{} // closed and replaced when a host's state may have
 }
 
 // Open starts a head, which serves until [Head.Run] returns.
@@ -88,7 +93,7 @@ func Open(ctx context.Context, config Config) (_ *Head, err error) {
 	}
 	h := &Head{
 		folder: f, started: time.Now(), stopped: make(chan struct{}), attending: make(chan struct{}, 1),
-		admitted: map[*fleet.Agent]bool{}, changed: make(chan struct{}),
+		admitted: map[*fleet.Agent]bool{}, swapped: map[string]bool{}, changed: make(chan struct{}),
 	}
 	h.life, h.stop = context.WithCancel(context.Background())
 	h.clients, h.endClients = context.WithCancel(context.Background())
@@ -273,13 +278,33 @@ func (h *Head) shutDown() error {
 	}
 	if h.fleet != nil {
 		h.fleet.Close()
+		h.stopErr = errors.Join(h.stopErr, errLingering(h.fleet.States()))
 	}
 	h.watching.Wait()
 	close(h.stopped)
+	if h.stopErr != nil {
+		time.Sleep(lastWordTime)
+	}
 	if h.port != nil {
 		h.port.close()
 	}
+	h.folder.sign("")
 	return h.stopErr
+}
+
+// errLingering names the launched agents that may outlive the head, if there are any.
+func errLingering(states []fleet.HostState) error {
+	var agents []string
+	for _, state := range states {
+		if state.Lingering != 0 && !state.DialsIn {
+			agents = append(agents, fmt.Sprintf("%s (process %d)", state.Name, state.Lingering))
+		}
+	}
+	if len(agents) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the head has stopped, and the data is kept, but no agent has been seen to end on %s. "+
+		"One that is suspended keeps its host from joining again: resume it there, or kill it", strings.Join(agents, ", "))
 }
 
 // commit stores the next record, and has the port and the fleet follow it. It needs h.editing held.

@@ -135,16 +135,21 @@ func TestRemove(t *testing.T) {
 		return err
 	}
 	wantError(t, remove("d", Removal{}), "has no host d")
+	_, err := admin.Remove(t.Context(), "a", Removal{FewerCopies: true}, b.user(), "b", "c")
+	wantError(t, err, "with no host")
+	_, err = admin.Remove(t.Context(), "a", Removal{}, b.user(), "d")
+	wantError(t, err, "has no host d")
+	wantEqual(t, "the hosts", namesIn(b.status()), "a,b,c")
 	must(t, remove("c", Removal{}))
 	b.awaitHeard("c was removed from the cluster; to let it in again")
 	wantEqual(t, "the chunks short of copies", b.status().Files.Short, 0)
 	wantError(t, remove("b", Removal{}), "b cannot be drained", "--fewer-copies")
 	must(t, remove("b", Removal{FewerCopies: true}))
-	wantError(t, remove("a", Removal{LoseData: true}), "only host")
+	wantError(t, remove("a", Removal{LoseData: true}), "with no host")
 	wantFile(t, files, "/f")
 
 	put(t, files, "/only-on-a")
-	_, err := admin.Add(t.Context(), []string{"c"}, nil, conf.Launcher{}, b.user())
+	_, err = admin.Add(t.Context(), []string{"c"}, nil, conf.Launcher{}, b.user())
 	must(t, err)
 	b.startAgent("c")
 	b.awaitLive(2)

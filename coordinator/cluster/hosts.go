@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"gomr/conf"
 	"gomr/coordinator/fleet"
 	"gomr/dfs/repair"
@@ -48,14 +50,69 @@ func (h *Head) witness(host string, refusal error) {
 func (h *Head) admit(agent *fleet.Agent) {
 	defer h.update(func() { delete(h.admitted, agent) })
 	place := replica.Place{Store: agent.Resources.Store.Store, Agent: agent.ID, Host: agent.Host}
-	if err := h.names.Admit(h.life, place, replica.NewClient(agent.Data)); err != nil {
+	var err error
+	m, _ := h.current().member(place.Host)
+	swapped := m.Store != place.Store && slices.ContainsFunc(h.names.Warden().Stores(), func(store repair.Store) bool {
+		return store.Host == place.Host && store.Store != place.Store
+	})
+	if swapped {
+		err = h.checkSwap(place, agent.Done())
+	}
+	if err == nil {
+		err = h.names.Admit(h.life, place, replica.NewClient(agent.Data))
+	}
+	if err != nil {
 		h.fleet.Reject(agent, err)
 		return
 	}
+	if swapped { // apart, as a removal holds the record while it waits for this admission
+		h.watching.Go(func() { h.recordSwap(place) })
+	}
 	h.log.printf("%s has joined", agent.Host)
-	h.update(func() { h.admitted[agent] = true })
+	h.update(func() { h.admitted[agent], h.swapped[agent.Host] = true, swapped || h.swapped[agent.Host] })
 	<-agent.Done()
 	h.names.Warden().Leave(agent.ID)
+}
+
+// checkSwap refuses a store that takes the place of one that may have a last copy.
+// After a start, it waits for the other hosts to say what they have.
+func (h *Head) checkSwap(place replica.Place, lost <-chan struct{}) error {
+	const look = 250 * time.Millisecond
+	for warden := h.names.Warden(); ; {
+		ctx, cancel := context.WithTimeout(h.life, look)
+		waiting := errors.Is(warden.Ready(ctx), context.DeadlineExceeded)
+		cancel()
+		select {
+		case <-lost:
+			return errors.New("its agent is lost")
+		default:
+		}
+		switch sole := warden.Sole(place.Host, place.Store); {
+		case sole == 0:
+			return nil
+		case !waiting:
+			return fmt.Errorf("its data folders do not have the store that it had last, and no host that is up has a copy of %s that may be there. "+
+				"Mount its disks as they were, and run `gomr cluster up`; or give that data up with `gomr cluster remove %s --lose-data`, and then `add` the host or `up` the file again",
+				english.Plural(int(sole), "chunk", ""), place.Host)
+		}
+	}
+}
+
+// recordSwap keeps which of its stores a host has now.
+func (h *Head) recordSwap(place replica.Place) {
+	h.editing.Lock()
+	defer h.editing.Unlock()
+	next := h.current()
+	next.Hosts = slices.Clone(next.Hosts)
+	for i, m := range next.Hosts {
+		if m.Name == place.Host {
+			next.Hosts[i].Store = place.Store
+		}
+	}
+	h.log.printf("%s has come with another store", place.Host)
+	if err := h.commit(next); err != nil {
+		h.log.printf("that cannot be recorded: %v", err)
+	}
 }
 
 // update makes a change under the lock, and wakes those who await one.
@@ -125,13 +182,14 @@ func (h *Head) hosts() []HostStatus {
 		store, joined := stores[state.Name]
 		host := HostStatus{Name: state.Name, State: HostDown, Since: state.Since, Joined: joined}
 		if foreign := h.stranger(state.Err); foreign != nil && established {
-			host.Reason = fmt.Sprintf("%s holds the data of another cluster, %q (id %s); give this host another `data` folder, or take it out", foreign.Dir, foreign.Name, foreign.Cluster)
+			host.Reason = fmt.Sprintf("%s holds the data of another cluster, %q (id %s); give this host another `data` folder, or delete that one if nothing in it is wanted, and run `gomr cluster up`", foreign.Dir, foreign.Name, foreign.Cluster)
 		} else if state.Err != nil {
 			host.Reason = state.Err.Error()
 		}
 		switch {
 		case h.admitted[state.Agent]:
 			host.describe(state.Agent, store)
+			host.Swapped = h.swapped[state.Name]
 		case state.Starting || state.Agent != nil:
 			host.State = HostStarting
 		}

@@ -100,7 +100,7 @@ type answer struct {
 type Removal struct {
 	// FewerCopies accepts that too few hosts are left for some files' replication.
 	FewerCopies bool
-	// LoseData accepts that a host that is down has the only copies of some chunks.
+	// LoseData accepts that a host that is down, or a store that it had, has the only copies of some chunks.
 	LoseData bool
 }
 
@@ -108,6 +108,8 @@ type removing struct {
 	Greeting greeting
 	Host     string
 	Removal  Removal
+	// Later are the hosts that are to be removed next.
+	Later []string
 }
 
 type stopping struct{ Force bool }
@@ -172,6 +174,8 @@ type HostStatus struct {
 	Reason string `json:"reason,omitempty"`
 	// Joined says that it has done so at some time, and so has a store.
 	Joined bool `json:"joined"`
+	// Swapped says that it has joined this head with another store than it had.
+	Swapped bool `json:"store_swapped,omitempty"`
 
 	PID   int      `json:"pid,omitempty"`
 	Slots int      `json:"slots"`

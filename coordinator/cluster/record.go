@@ -56,6 +56,8 @@ type member struct {
 	Added  bool `json:"added,omitempty"`
 	// Guessed says that its settings were lost, and that it has the common ones.
 	Guessed bool `json:"guessed,omitempty"`
+	// Store is the one that it had last, if it has had several.
+	Store replica.StoreID `json:"store,omitempty"`
 }
 
 // hostSettings is [conf.HostSettings] as it is stored.
@@ -92,6 +94,17 @@ func (r record) launcher() conf.Launcher {
 
 // naming has the rules for its hosts' names.
 func (r record) naming() *conf.Cluster { return &conf.Cluster{Start: r.Start, Launcher: r.launcher()} }
+
+// machines has those of its hosts that it logs in to, or is on.
+func (r record) machines() conf.Machines {
+	machines := r.naming().Machines()
+	for _, m := range r.Hosts {
+		if m.Start != conf.ByHand {
+			_ = machines.Add(m.Name) // only a newcomer is refused
+		}
+	}
+	return machines
+}
 
 // member finds a host by any spelling of its name.
 func (r record) member(name string) (member, bool) {
@@ -172,6 +185,7 @@ func (r record) following(spec *conf.Cluster, holds func(host string) (store, da
 	for _, host := range spec.Hosts {
 		m := member{Name: host.Name, Start: spec.Start, Settings: hostSettings(host.HostSettings), Listed: true}
 		if old, ok := known[spec.HostKey(host.Name)]; ok {
+			m.Store = old.Store
 			m.Name = old.Name // by which its store is known
 			if _, data := holds(m.Name); data && !old.Guessed {
 				faults = append(faults, checkDataKept(old, m))
@@ -179,10 +193,18 @@ func (r record) following(spec *conf.Cluster, holds func(host string) (store, da
 		}
 		next.Hosts, listed[m.Name] = append(next.Hosts, m), true
 	}
+	machines := next.machines()
 	for _, m := range r.Hosts {
-		if store, _ := holds(m.Name); (store || m.Added) && !listed[m.Name] {
-			m.Listed = false
-			next.Hosts = append(next.Hosts, m)
+		store, data := holds(m.Name)
+		if listed[m.Name] || !store && !m.Added {
+			continue
+		}
+		m.Listed = false
+		next.Hosts = append(next.Hosts, m)
+		if m.Start == conf.Launched && (data || m.Added) {
+			if err := machines.Add(m.Name); err != nil {
+				faults = append(faults, fmt.Errorf("%w. The cluster has %s until `gomr cluster remove %[2]s`; nothing was changed", err, m.Name))
+			}
 		}
 	}
 	next.Removed = slices.DeleteFunc(slices.Clone(r.Removed), func(name string) bool { return listed[name] })

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -123,4 +124,43 @@ func FuzzCredentials(f *testing.F) {
 			must(t, err)
 		}
 	})
+}
+
+func TestAHostThatStaysIsNotListedUnderAnotherUser(t *testing.T) {
+	r := record{Start: conf.Launched, Hosts: []member{{Name: "n1", Start: conf.Launched, Listed: true}}}
+	spec := &conf.Cluster{Start: conf.Launched, Hosts: []conf.Host{{Name: "root@n1"}}}
+	_, err := r.following(spec, func(string) (store, data bool) { return true, true })
+	wantError(t, err, `"n1" is the same machine as "root@n1"`, "gomr cluster remove n1")
+	_, err = r.following(spec, func(string) (store, data bool) { return true, false })
+	must(t, err)
+}
+
+func TestChoose(t *testing.T) {
+	home := t.TempDir()
+	for _, step := range []struct {
+		add, named, want string
+		made             bool
+	}{
+		{"", "", "default", true},
+		{"lab", "", "lab", false},
+		{"", "default", "default", true},
+		{"default", "", "default", false},
+	} {
+		if f := folderOf(home, step.add); step.add != "" {
+			must(t, f.create())
+			must(t, f.write(recordFile, nil))
+		}
+		if name, spec, err := Choose(conf.Settings{Home: home, Cluster: step.named}, nil); err != nil || name != step.want || (spec != nil) != step.made {
+			t.Errorf("%+v: got %s, %v, %v", step, name, spec, err)
+		}
+	}
+}
+
+func TestAStuckHeadIsNamed(t *testing.T) {
+	f := folderOf(t.TempDir(), "lab")
+	leave, err := f.occupy(t.Context())
+	must(t, err)
+	wantError(t, targetIn(f).explain("lab", os.ErrDeadlineExceeded), "stuck", fmt.Sprintf("`kill -KILL %d`", os.Getpid()))
+	leave()
+	wantEqual(t, "the holder afterwards", f.holder(), 0)
 }

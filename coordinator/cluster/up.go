@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,13 +36,13 @@ type order struct {
 }
 
 // Choose returns the name of the cluster that is to be started, and its file if that is to be applied. Without a
-// file it is the one that the settings name, or else default. That is made of this machine if it is not there.
+// file it is found as by [Dial]. The default one is made of this machine if it is named, or if there is no cluster.
 func Choose(settings conf.Settings, spec *conf.Cluster) (string, *conf.Cluster, error) {
 	if spec != nil {
 		return spec.Name, spec, nil
 	}
-	settings.Cluster = cmp.Or(settings.Cluster, conf.DefaultCluster)
-	if settings.Cluster == conf.DefaultCluster && !folderOf(settings.Home, conf.DefaultCluster).has(recordFile) {
+	names := clustersIn(settings.Home)
+	if settings.Cluster == "" && len(names) == 0 || settings.Cluster == conf.DefaultCluster && !slices.Contains(names, conf.DefaultCluster) {
 		return conf.DefaultCluster, conf.LocalCluster(conf.DefaultCluster), nil
 	}
 	t, err := find(settings)

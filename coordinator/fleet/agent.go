@@ -36,7 +36,9 @@ type Agent struct {
 	// session says that the agent is a standing one, and outlives this link.
 	session bool
 	// dialled says that it has dialled in. It hears why it is rejected from Accept's caller, unless it is dismissed first.
-	dialled  bool
+	dialled bool
+	// lingers says that it was given up without being seen to end. It is for whoever attends it.
+	lingers  bool
 	rejected chan error
 	news     chan struct{} // another agent has been lost
 	// untold are the losses that it does not know of, after the first told. Both are under the fleet's lock.
@@ -91,6 +93,7 @@ func (f *Fleet) attend(ctx context.Context, a *Agent) error {
 		case <-a.Done():
 			return a.link.Err()
 		case <-silent:
+			a.lingers = true
 			return fmt.Errorf("nothing was heard from it for %.0f s", silenceLimit.Seconds())
 		case why := <-a.rejected:
 			if !a.dialled {
@@ -130,14 +133,23 @@ func (f *Fleet) beat(a *Agent, patience time.Duration) bool {
 
 // dismiss ends an agent's link and, unless it is silent or is to stay, waits for it to go.
 func (f *Fleet) dismiss(a *Agent) {
-	if a.session || !f.beat(a, lastBeatTime) {
+	// A standing cluster's own agent has its host's store, so it is worth a longer wait.
+	if a.session || (f.standing == nil || a.dialled) && !f.beat(a, lastBeatTime) {
 		return
 	}
 	a.link.HangUp()
 	select {
 	case <-a.Done():
-	case <-time.After(leavingTime):
+	case <-time.After(f.leavingTime()):
+		a.lingers = true
 	}
+}
+
+func (f *Fleet) leavingTime() time.Duration {
+	if f.standing != nil {
+		return silenceLimit
+	}
+	return leavingTime
 }
 
 // awaitSilence returns true once received has not changed for limit, or

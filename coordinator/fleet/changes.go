@@ -167,7 +167,10 @@ func (f *Fleet) lose(h *host, why error, awaited bool) {
 	defer f.mu.Unlock()
 	agent := h.agent
 	delete(f.agents, agent.ID)
-	h.agent, h.err, h.since = nil, why, time.Now()
+	h.agent, h.err, h.since, h.lingering = nil, why, time.Now(), 0
+	if agent.lingers {
+		h.lingering = agent.Resources.PID
+	}
 	f.count(h, awaited)
 	f.publish(Change{Kind: Lost, Host: h.name, Agent: agent, Err: why})
 	if f.life.Err() != nil || agent.session { // which agents are gone is for the head to say

@@ -159,7 +159,7 @@ func (f *Fleet) Close() {
 	}()
 	select {
 	case <-done:
-	case <-time.After(lastBeatTime + leavingTime + time.Second): // a call hangs on the submitter's disk
+	case <-time.After(lastBeatTime + f.leavingTime() + time.Second): // a call hangs on the submitter's disk
 	}
 }
 

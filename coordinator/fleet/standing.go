@@ -55,6 +55,8 @@ type upkeep struct {
 	// linked says that an agent has dialled in, joined or not. absence gives up waiting for one.
 	linked  bool
 	absence *time.Timer
+	// lingering is as in [HostState].
+	lingering int
 }
 
 // Stand returns the fleet of a standing cluster's head, which has no hosts yet.
@@ -117,7 +119,7 @@ func (f *Fleet) Add(host conf.Host) {
 	h.settings = host.HostSettings
 }
 
-// Remove ends a host's agent, waits a few seconds at most for it to go, and forgets the host.
+// Remove ends a host's agent, waits a bounded time for it to go, and forgets the host.
 func (f *Fleet) Remove(name string) {
 	f.mu.Lock()
 	h := f.named(name)
@@ -174,6 +176,8 @@ type HostState struct {
 	Since time.Time
 	// DialsIn says that its agent is started by hand.
 	DialsIn bool
+	// Lingering, unless 0, is the process of the agent that it lost last, which was not seen to end.
+	Lingering int
 }
 
 // States returns each host's state, in the order of Hosts. A Watch that was begun
@@ -183,7 +187,7 @@ func (f *Fleet) States() []HostState {
 	defer f.mu.Unlock()
 	states := make([]HostState, len(f.hosts))
 	for i, h := range f.hosts {
-		states[i] = HostState{Name: h.name, Agent: h.agent, Starting: h.awaited || h.retried, Err: h.err, Since: h.since, DialsIn: h.dialsIn}
+		states[i] = HostState{Name: h.name, Agent: h.agent, Starting: h.awaited || h.retried, Err: h.err, Since: h.since, DialsIn: h.dialsIn, Lingering: h.lingering}
 	}
 	return states
 }

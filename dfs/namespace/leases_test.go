@@ -21,7 +21,7 @@ func TestAFileHasOneWriter(t *testing.T) {
 	writer, other, ctx := c.client(), c.client(), t.Context()
 	draft := must(writer.Create(ctx, "/d/file", 0, Placement{}))
 	_, err := other.Create(ctx, "/d/file", 0, Placement{})
-	wantError(t, err, fs.ErrExist, "create /d/file: file exists, and is still being written")
+	wantError(t, err, fs.ErrExist, "create /d/file: file exists, and is still being written; if its writer has died, the name frees itself after the lease, of 15s")
 	equal(t, c.contents("/"), map[string]int64{"/d": -1})
 
 	written := c.put(draft.First, 4)

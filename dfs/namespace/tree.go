@@ -74,7 +74,8 @@ func (t tree) vacant(s slot) error {
 	case s.exists:
 		return at(s.route.String(), syscall.EEXIST)
 	case t.Local.Get(s.key(keyReserved)) != nil:
-		return at(s.route.String(), because(syscall.EEXIST, "file exists, and is still being written"))
+		return at(s.route.String(), because(syscall.EEXIST,
+			"file exists, and is still being written; if its writer has died, the name frees itself after the lease, of %v", t.server.settings().Lease))
 	}
 	return nil
 }

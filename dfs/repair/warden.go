@@ -182,11 +182,12 @@ func (w *Warden) Stores() []Store {
 	return w.planner.Stores()
 }
 
-// Sole counts the chunks that a host holds, or may hold, and that have no good copy on another live host.
-func (w *Warden) Sole(host string) int64 {
+// Sole counts the chunks that a host's stores, former ones too, hold or may hold, and
+// that have no good copy on any other live store. The store but, unless "", is one of the others.
+func (w *Warden) Sole(host string, but replica.StoreID) int64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.planner.Sole(host)
+	return w.planner.Sole(host, but)
 }
 
 // Ready waits until the members' inventories are in, or the missing ones have had some seconds to join since the start.

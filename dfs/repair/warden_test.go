@@ -275,8 +275,8 @@ func TestDrainAndForget(t *testing.T) {
 	}
 	left := int64(-1)
 	c.must(c.DrainToFewer(t.Context(), "a", func(n int64) { left = n }))
-	if _, err := c.Choose(Request{Copies: 3}); err == nil || left != 0 || c.Sole("a") != 0 {
-		t.Errorf("after the drain: %v, %d left, %d sole", err, left, c.Sole("a"))
+	if _, err := c.Choose(Request{Copies: 3}); err == nil || left != 0 || c.Sole("a", "") != 0 {
+		t.Errorf("after the drain: %v, %d left, %d sole", err, left, c.Sole("a", ""))
 	}
 	c.must(c.Forget("a"))
 	c.kill("a")

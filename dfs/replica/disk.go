@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -171,7 +172,7 @@ func (systemDisk) SyncDir(dir string) error {
 func (systemDisk) Space(dir string) (space, error) {
 	var folder syscall.Stat_t
 	var system syscall.Statfs_t
-	if err := errors.Join(syscall.Stat(dir, &folder), syscall.Statfs(dir, &system)); err != nil {
+	if err := cmp.Or(syscall.Stat(dir, &folder), syscall.Statfs(dir, &system)); err != nil {
 		return space{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
 	unit := uint64(system.Bsize)

@@ -233,3 +233,12 @@ func BenchmarkOpenAndListAMillion(b *testing.B) {
 		_ = s.Close()
 	}
 }
+
+func TestAFolderThatHasJustGoneIsAFault(t *testing.T) {
+	d := newMemDisk()
+	s := openOn(t, d, "/a")
+	d.setBefore(failUnder("/a", syscall.ENOENT))
+	if info := s.Info(); info.Capacity != 0 || len(info.Faults) != 1 || !strings.Contains(info.Faults[0], "no such file") {
+		t.Errorf("got %+v", info)
+	}
+}

@@ -70,7 +70,9 @@ func (s *Store) Info() Info {
 	s.mu.Unlock()
 	var counted []uint64
 	for _, v := range writable {
-		if room, found, err := v.room(false); err == nil && !slices.Contains(counted, found.device) {
+		if room, found, err := v.room(false); err != nil {
+			info.Faults = append(info.Faults, fmt.Sprintf("the data folder %s cannot be written: %v", v.dir, err))
+		} else if !slices.Contains(counted, found.device) {
 			counted = append(counted, found.device)
 			info.Free += room
 			info.Capacity += found.capacity

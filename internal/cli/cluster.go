@@ -21,7 +21,7 @@ import (
 
 const clusterUsage = `Usage:
   gomr cluster up [FILE]       start the cluster of a YAML or XML file, or apply the file's changes;
-                               without one, start a cluster of this machine, or the one that --cluster names
+                               without one, start the cluster again, or if there is none, one of this machine
   gomr cluster status          its hosts, files and jobs, and where its credentials are
   gomr cluster add HOST...     bring more hosts in
   gomr cluster remove HOST...  copy their data to the others, and take them out
@@ -141,6 +141,9 @@ func (c *clusterCommand) tell(event cluster.Event) {
 		c.printf("%s is up: %s, %s free", host.Name, count(host.Slots, "slot"), showBytes(*host.Free))
 	default:
 		c.printf("%s is up", host.Name)
+	}
+	if event.Host != nil && event.Host.Swapped {
+		c.printf("%s: %s", event.Host.Name, swappedStore)
 	}
 }
 
@@ -263,7 +266,7 @@ func (c *clusterCommand) remove(ctx context.Context) error {
 	}
 	defer admin.Close()
 	var status *cluster.Status
-	for _, name := range names {
+	for i, name := range names {
 		var notes []cluster.Event
 		meter := drainMeter{host: name, stderr: c.stderr, terminal: c.display.terminal}
 		c.user.Tell = func(event cluster.Event) {
@@ -273,7 +276,7 @@ func (c *clusterCommand) remove(ctx context.Context) error {
 				notes = append(notes, event)
 			}
 		}
-		status, err = admin.Remove(ctx, name, c.removal, c.user)
+		status, err = admin.Remove(ctx, name, c.removal, c.user, names[i+1:]...)
 		if meter.close(); err != nil {
 			return err
 		}

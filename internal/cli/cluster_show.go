@@ -18,6 +18,8 @@ import (
 	"gomr/dfs/namespace/snapshot"
 )
 
+const swappedStore = "it has joined with another store than it had, as when a disk is new or not mounted; that one had no last copy"
+
 // describeCluster is a sentence without its full stop.
 func describeCluster(s *cluster.Status) string {
 	live, slots := s.LiveHosts()
@@ -85,6 +87,9 @@ func describeClusterHosts(hosts []cluster.HostStatus, now time.Time) string {
 			load = fmt.Sprintf("%.2f", *host.Load)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", escape(host.Name), host.State, showDuration(max(now.Sub(host.Since), 0)), slots, load, used, free)
+		if host.Swapped {
+			problems.WriteString(escape(host.Name+": "+swappedStore) + "\n")
+		}
 		for _, problem := range append(host.Faults, host.Reason) {
 			if problem != "" {
 				problems.WriteString(escape(host.Name+": "+problem) + "\n")

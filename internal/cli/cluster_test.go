@@ -169,10 +169,12 @@ func TestClusterOverSSH(t *testing.T) {
 	if live, _ := status.LiveHosts(); live != 2 || asker.questions != 1 {
 		t.Errorf("%d hosts are up after %d questions", live, asker.questions)
 	}
+	wantWithin(t, c.gomr(exitFailed, "cluster add other@a"), `"other@a" is the same machine as "a"`)
+	wantWithin(t, c.gomr(exitFailed, "cluster remove a new"), "with no host")
 	wantWithin(t, c.gomr(exitFailed, "cluster add off"), "off cannot join", "with 2 hosts", "not added: off")
 	wantWithin(t, c.gomr(exitOK, "cluster remove new"), "new has left the cluster", "Take new out of the cluster file", "It keeps 1 copy")
 	c.gomr(exitOK, "cluster down")
-	wantWithin(t, c.gomr(exitOK, "cluster up --cluster lab"), "with 1 host ")
+	wantWithin(t, c.gomr(exitOK, "cluster up"), "lab is up, with 1 host ")
 }
 
 func TestClusterCommandLines(t *testing.T) {

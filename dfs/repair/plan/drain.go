@@ -11,6 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+
+	"gomr/dfs/replica"
 )
 
 // maxStall is how long a drain waits while no copy is under way or succeeds.
@@ -24,9 +26,10 @@ type drain struct {
 	progressed time.Time
 }
 
-// hostStores are a host's stores, but for those that it no longer has.
+// hostStores are some of a host's stores.
 type hostStores []*store
 
+// storesOf leaves out those that the host no longer has.
 func (p *Planner) storesOf(host string) hostStores {
 	return slices.DeleteFunc(slices.Clone(p.stores), func(s *store) bool { return s.place.Host != host || s.replaced })
 }
@@ -179,10 +182,12 @@ func (p *Planner) Owed(host string) int64 {
 	return 0
 }
 
-// Sole counts the chunks that a host holds, or may hold, and that have no good copy on another live host.
-func (p *Planner) Sole(host string) (n int64) {
-	stores := p.storesOf(host)
-	elsewhere := func(h holding) bool { return h.good() && h.store.place.Host != host }
+// Sole counts the chunks that a host's stores, former ones too, hold or may hold, and
+// that have no good copy on any other live store. The store but, unless "", is one of the others.
+func (p *Planner) Sole(host string, but replica.StoreID) (n int64) {
+	other := func(s *store) bool { return s.place.Host != host || s.place.Store == but }
+	stores := hostStores(slices.DeleteFunc(slices.Clone(p.stores), other))
+	elsewhere := func(h holding) bool { return h.good() && other(h.store) }
 	p.scan(func(e *entry) { n += int64(oneIf(stores.mayHold(e) && !slices.ContainsFunc(e.holdings, elsewhere))) })
 	return n
 }

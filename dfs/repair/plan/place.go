@@ -49,6 +49,8 @@ func (p *Planner) Choose(request Request) ([]replica.Place, error) {
 			few.Away++
 		case s.draining:
 			few.Draining++
+		case s.info.Capacity == 0 && len(s.info.Faults) > 0:
+			few.Faulty++
 		case !s.hasRoom(request.Size):
 			few.Full++
 		case slices.Contains(request.Exclude, s.place.Store):

@@ -142,3 +142,25 @@ func BenchmarkMillionChunks(b *testing.B) {
 		b.ReportMetric(time.Since(start).Seconds(), "s/leave")
 	}
 }
+
+func TestAHostWhoseFoldersFailIsNotCalledFull(t *testing.T) {
+	r := running(t, "a")
+	r.tell(Told{r.sessions["a"], replica.News{Info: replica.Info{Faults: []string{"it has gone"}}}})
+	want := "1 copy is needed, and 0 hosts can take one; 1 has no data folder that works: `gomr cluster status` says what is wrong with the folders"
+	if _, err := r.Choose(Request{Copies: 1, Size: 1}); err == nil || err.Error() != want {
+		t.Errorf("the error is %q, want %q", err, want)
+	}
+}
+
+func TestAHostsFormerStores(t *testing.T) {
+	r := running(t, "a b")
+	r.want("sole", 1, "a")
+	r.want("shared", 2, "a b")
+	r.leave("a")
+	r.arrive("a", "new")
+	r.list("a", "")
+	r.want("late", 1, "new")
+	if all, former, latest := r.Sole("a", ""), r.Sole("a", "new"), r.Sole("a", "a"); all != 2 || former != 1 || latest != 1 {
+		t.Errorf("the sole chunks are %d in all, %d in the former store, and %d in the latest", all, former, latest)
+	}
+}

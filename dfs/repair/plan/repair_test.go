@@ -319,8 +319,8 @@ func TestDrain(t *testing.T) {
 	r.expect("copy x a>c")
 	r.want("late", 1, "a")
 	r.answer("copy x a>c", nil)
-	if r.Owed("a") != 1 || r.Sole("a") != 1 || !r.Keeps("a") {
-		t.Errorf("owed %d, sole %d, keeps %v", r.Owed("a"), r.Sole("a"), r.Keeps("a"))
+	if r.Owed("a") != 1 || r.Sole("a", "") != 1 || !r.Keeps("a") {
+		t.Errorf("owed %d, sole %d, keeps %v", r.Owed("a"), r.Sole("a", ""), r.Keeps("a"))
 	}
 	r.grant("copy late a>b")
 	if r.expect("drained a: <nil>"); r.Keeps("a") {

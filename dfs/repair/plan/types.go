@@ -82,7 +82,7 @@ type TooFewError struct {
 	Copies, Usable int
 	Size           int64
 	// The other hosts, by what rules each out.
-	Full, Draining, Excluded, Away int
+	Full, Faulty, Draining, Excluded, Away int
 }
 
 func (e *TooFewError) Error() string {
@@ -93,6 +93,7 @@ func (e *TooFewError) Error() string {
 		one, many string
 	}{
 		{e.Full, "is full", "are full"},
+		{e.Faulty, "has no data folder that works", "have no data folder that works"},
 		{e.Draining, "is being removed", "are being removed"},
 		{e.Excluded, "has been tried", "have been tried"},
 		{e.Away, "is down", "are down"},
@@ -100,6 +101,9 @@ func (e *TooFewError) Error() string {
 		if other.hosts > 0 {
 			text += "; " + english.Plural(other.hosts, other.one, other.many)
 		}
+	}
+	if e.Faulty > 0 {
+		return text + ": `gomr cluster status` says what is wrong with the folders"
 	}
 	if e.Full > 0 {
 		return text + ": free " + humanize.IBytes(uint64(e.Size)) + " or more on a full host, or add a host"
