@@ -38,8 +38,9 @@ type newFile interface {
 
 type oldFile interface {
 	chunk.File
-	// Forget drops the file from the page cache.
-	Forget()
+	// Bypass has later reads come from the disk itself. They add nothing to the page
+	// cache and, where the file system allows, take nothing from it.
+	Bypass()
 }
 
 // space describes a file system.
@@ -200,6 +201,9 @@ type systemFile struct {
 	*os.File
 	written int64
 	trail   pagecache.Trail
+
+	bypassing bool
+	direct    bool // it bypasses the cache by direct reads, not by emptying it
 }
 
 // Write has the disk start on what is written, so that the sync is short.
@@ -209,5 +213,3 @@ func (f *systemFile) Write(p []byte) (int, error) {
 	f.trail.Follow(f.File, f.written)
 	return n, err
 }
-
-func (f *systemFile) Forget() { pagecache.Drop(f.File, 0, 0) }

@@ -282,4 +282,4 @@ func (f *memFile) Sync() error {
 func (f *memFile) Close() error { return f.do("close", func() {}) }
 func (f *memFile) Name() string { return f.name }
 func (f *memFile) Size() int64  { return f.size }
-func (f *memFile) Forget()      {}
+func (f *memFile) Bypass()      {}

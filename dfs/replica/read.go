@@ -110,15 +110,14 @@ func (s *Store) mark(k key, r record, rotten bool) {
 	}
 }
 
-// verify reads a whole replica from the disk itself, and leaves none of it in the page cache.
+// verify reads a whole replica from the disk itself.
 func (s *Store) verify(id chunk.ID) error {
 	r, err := s.openFile(key{id: id})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = r.Close() }()
-	r.file.Forget()
-	defer r.file.Forget()
+	r.file.Bypass()
 	if err := r.chunk.Verify(); err != nil {
 		return s.blame(r.key, r.record, err)
 	}

@@ -1,0 +1,5 @@
+package replica
+
+import "syscall"
+
+const directFlag = syscall.O_DIRECT

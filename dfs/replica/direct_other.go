@@ -1,0 +1,5 @@
+//go:build !linux
+
+package replica
+
+const directFlag = 0
