@@ -45,7 +45,11 @@ func (s *Server) Register(on *rpc.Server) {
 type handler[Request, Reply any] func(context.Context, Request) (Reply, error)
 
 func handle[Request, Reply any](s *Server, on *rpc.Server, name string, work handler[Request, Reply]) {
-	rpc.Handle(on, name, func(ctx context.Context, request Request) (Reply, error) {
+	register := rpc.Handle[Request, Reply]
+	if travelsTogether(name) {
+		register = rpc.HandleTogether[Request, Reply]
+	}
+	register(on, name, func(ctx context.Context, request Request) (Reply, error) {
 		return answer(ctx, s, func(ctx context.Context) (Reply, error) { return work(ctx, request) })
 	})
 }

@@ -74,8 +74,12 @@ func (c *Client) repeat(ctx context.Context, attempt func(*rpc.Client) error) er
 
 // ask makes a call that is harmless to repeat.
 func ask[Reply any](ctx context.Context, c *Client, op, path, call string, request any) (reply Reply, err error) {
+	send := rpc.Call[Reply]
+	if travelsTogether(call) {
+		send = rpc.CallTogether[Reply]
+	}
 	err = c.repeat(ctx, func(link *rpc.Client) (err error) {
-		reply, err = rpc.Call[Reply](ctx, link, call, request)
+		reply, err = send(ctx, link, call, request)
 		return err
 	})
 	return reply, decodeError(ctx, op, path, err)

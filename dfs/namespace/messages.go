@@ -146,6 +146,9 @@ const (
 	callRelease     = "namespace/release"
 )
 
+// travelsTogether picks the calls that every new file makes, and so come in crowds.
+func travelsTogether(call string) bool { return call == callCreate || call == callCommit }
+
 // ticket names one mutation for ever, and the lease that it takes, if any.
 type ticket struct {
 	Client [16]byte

@@ -83,7 +83,8 @@ func (c *Client) News(ctx context.Context, each func(News)) error {
 // Put stores a small replica in one round trip, and returns once it is durable.
 // It replaces any of that id.
 func (c *Client) Put(ctx context.Context, id chunk.ID, data []byte) error {
-	return c.do(ctx, callPut, putting{id, data})
+	_, err := rpc.CallTogether[any](ctx, c.link, callPut, putting{id, data})
+	return decodeError(err)
 }
 
 // Create is as Put, for a replica of any size. ctx bounds the writer.

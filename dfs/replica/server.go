@@ -25,7 +25,9 @@ func (s *Store) Register(on *rpc.Server, reach func(agent chunk.Holder) *rpc.Cli
 		return News{}, s.news(ctx, send)
 	})
 
-	handle(on, callPut, func(ctx context.Context, p putting) error { return s.Put(ctx, p.ID, p.Data) })
+	rpc.HandleTogether(on, callPut, func(ctx context.Context, p putting) (any, error) {
+		return nil, encodeError(s.Put(ctx, p.ID, p.Data))
+	})
 	rpc.HandleUpload(on, callCreate, func(ctx context.Context, id chunk.ID, r io.Reader) (any, error) {
 		return nil, encodeError(s.receive(ctx, key{id: id}, 0, r))
 	})

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 )
 
@@ -17,6 +18,7 @@ type Client struct {
 	life   context.Context
 	close  func() error
 	retry  bool
+	lanes  sync.Map // by name, for CallTogether
 }
 
 // NewClient returns a client whose calls go where router says. When ctx ends,

@@ -151,27 +151,6 @@ func (c *Credentials) Load() (*Identity, error) {
 // handshakeTime bounds a TLS handshake, and the dialling before it.
 const handshakeTime = 10 * time.Second
 
-// secureConn is a TLS connection whose Close does not wait to say goodbye:
-// frames show whether a stream is whole.
-type secureConn struct {
-	net.Conn
-	raw net.Conn
-}
-
-func (c secureConn) Close() error { return c.raw.Close() }
-
-// handshake returns the name of whoever is at the other end, or closes conn.
-func handshake(ctx context.Context, conn *tls.Conn) (string, error) {
-	if err := conn.HandshakeContext(ctx); err != nil {
-		_ = conn.NetConn().Close()
-		if _, stranger := errors.AsType[x509.UnknownAuthorityError](err); stranger {
-			return "", ErrStranger
-		}
-		return "", err
-	}
-	return conn.ConnectionState().PeerCertificates[0].Subject.CommonName, nil
-}
-
 // Connect returns a connection by mutual TLS, over one of dial's, to the holder of
 // name and no one else. That the other end refuses this one shows at the first Read.
 func (i *Identity) Connect(ctx context.Context, name string, dial Dial) (net.Conn, error) {
@@ -181,15 +160,15 @@ func (i *Identity) Connect(ctx context.Context, name string, dial Dial) (net.Con
 	if err != nil {
 		return nil, err
 	}
-	conn := tls.Client(raw, i.config)
-	found, err := handshake(ctx, conn)
+	conn := secure(raw, tls.Client, i.config)
+	found, err := conn.handshake(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if found != name {
 		return nil, errors.Join(fmt.Errorf("the address leads to %q, not to %q", found, name), raw.Close())
 	}
-	return secureConn{conn, raw}, nil
+	return conn, nil
 }
 
 // Direct returns a route over the connections of [Identity.Connect]. A call on it

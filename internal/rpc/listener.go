@@ -84,13 +84,13 @@ func (l *Listener) acquire(semaphore chan<- struct{}) bool {
 
 // admit returns when the connection is closed.
 func (l *Listener) admit(raw net.Conn, identity *Identity) {
-	conn := tls.Server(raw, identity.config)
+	conn := secure(raw, tls.Server, identity.config)
 	ctx, cancel := context.WithTimeout(l.life, handshakeTime)
-	name, err := handshake(ctx, conn)
+	name, err := conn.handshake(ctx)
 	cancel()
 	<-l.handshakes
 	if err == nil {
-		l.lend(l.caller(name).life, secureConn{conn, raw})
+		l.lend(l.caller(name).life, conn)
 	}
 }
 

@@ -150,6 +150,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 
 	control := http.NewResponseController(w)
 	x := &exchange{packed: r.Header.Get(packedHeader) != "", frameWriter: frameWriter{out: w, flush: control.Flush}}
+	x.under, _ = ctx.Value(connKey{}).(net.Conn)
 	request, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxMessage))
 	if err != nil {
 		x.finish(nil, err)
@@ -173,11 +174,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) dispatch(ctx context.Context, path string, request []byte, x *exchange) (reply any, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
+	defer catchPanic(&err)
 	if handle, ok := s.handlers.Load(handlerKey{path, x.conn != nil}); ok {
 		return handle.(handler)(ctx, request, x)
 	}
@@ -187,17 +184,32 @@ func (s *Server) dispatch(ctx context.Context, path string, request []byte, x *e
 	return nil, fmt.Errorf("the server has no call %q", path)
 }
 
+// catchPanic, when deferred, turns a handler's panic into its error.
+func catchPanic(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+	}
+}
+
+// asRemote returns what the caller is to see of a handler's error, if there is one.
+func asRemote(err error) *RemoteError {
+	if err == nil {
+		return nil
+	}
+	sent := &RemoteError{Message: err.Error()}
+	if remote, ok := errors.AsType[*RemoteError](err); ok {
+		sent.Code, sent.Detail = remote.Code, remote.Detail
+	}
+	return sent
+}
+
 // finish writes the last frame. If it cannot, the caller sees a response that ended early.
 func (x *exchange) finish(reply any, err error) {
 	if err == nil {
 		err = encodeFrame(&x.frame, replyFrame, reply)
 	}
 	if err != nil {
-		sent := RemoteError{Message: err.Error()}
-		if remote, ok := errors.AsType[*RemoteError](err); ok {
-			sent.Code, sent.Detail = remote.Code, remote.Detail
-		}
-		err = encodeFrame(&x.frame, errorFrame, sent)
+		err = encodeFrame(&x.frame, errorFrame, asRemote(err))
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()

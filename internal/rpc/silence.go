@@ -26,7 +26,6 @@ type silence struct {
 
 // read reads from r, and counts as waiting meanwhile.
 func (s *silence) read(r io.Reader, p []byte) (int, error) {
-	const tlsRecord = 16 << 10
 	s.quiet.Store(0)
 	defer s.quiet.Store(notWaiting)
 	return r.Read(p[:min(len(p), tlsRecord)]) // net/http fills p, and a slow peer would seem silent meanwhile
@@ -62,6 +61,7 @@ type frameWriter struct {
 	mu    sync.Mutex
 	out   io.Writer // nil after the last frame, or one that may be cut
 	flush func() error
+	under net.Conn // what out leads to, if that is known
 }
 
 // send writes whole frames at once.
@@ -75,11 +75,16 @@ func (w *frameWriter) sendLocked(frames []byte) error {
 	if w.out == nil {
 		return net.ErrClosed
 	}
-	if _, err := w.out.Write(frames); err != nil {
+	err := gather(w.under, len(frames), func() error {
+		if _, err := w.out.Write(frames); err != nil {
+			return err
+		}
+		return w.flush()
+	})
+	if err != nil {
 		w.out = nil
-		return err
 	}
-	return w.flush()
+	return err
 }
 
 func (w *frameWriter) sendPulses(ctx context.Context) {

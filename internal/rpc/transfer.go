@@ -157,8 +157,10 @@ func Upload[Reply any](ctx context.Context, c *Client, name string, request any)
 }
 
 func (u *Uploader[Reply]) send(frame []byte) error {
-	_, err := u.call.conn.Write(frame)
-	return err
+	return gather(u.call.conn, len(frame), func() error {
+		_, err := u.call.conn.Write(frame)
+		return err
+	})
 }
 
 // Write sends p, in blocks. If the handler has failed, it returns its error.
