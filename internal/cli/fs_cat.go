@@ -62,7 +62,10 @@ func (c *fsCommand) send(ctx context.Context, w io.Writer, path string) error {
 	if path == fscopy.Stream {
 		return fscopy.Drain(ctx, w, os.Stdin)
 	}
-	return fscopy.Send(ctx, c.files, w, path)
+	// The main goroutine is locked to its thread, so each of its waits would cost two switches of thread.
+	sent := make(chan error, 1)
+	go func() { sent <- fscopy.Send(ctx, c.files, w, path) }()
+	return <-sent
 }
 
 // flushing is stdout with no delay.

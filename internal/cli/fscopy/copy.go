@@ -28,12 +28,18 @@ import (
 )
 
 const (
-	// atOnce is how many small files are copied together, which lets them share the disks' syncs.
-	atOnce = 64
-	// A file of more than largeSize counts as largeWeight small ones, as it has buffers and streams of its own.
+	// Work of atOnce in weight is done together, which lets small files share the disks' syncs.
+	atOnce      = 256
+	usualWeight = atOnce / 64
+	// A file of more than largeSize has buffers and streams of its own.
 	largeSize   = 1 << 20
 	largeWeight = atOnce / 4
-	blockSize   = 256 << 10
+	// A put of no more than tinySize shares its calls with others, and weighs 1.
+	tinySize = 16 << 10
+
+	blockSize = 256 << 10
+	// sendSize is larger, as there is one Send at a time, and each write to stdout wakes a thread.
+	sendSize = 1 << 20
 	// partingTime bounds the removal of a staging folder, which otherwise expires.
 	partingTime = 2 * time.Second
 )
@@ -91,7 +97,7 @@ func (c *Copier) Run(ctx context.Context, plan *Plan) error {
 			_ = c.Files.RemoveAll(parting, c.staging)
 		}()
 	}
-	if err := each(ctx, plan.files, func(it *item) bool { return it.Size > largeSize }, c.copyFile); err != nil {
+	if err := each(ctx, plan.files, (*item).weight, c.copyFile); err != nil {
 		return err
 	}
 	if err := each(ctx, parents, nil, c.Files.SyncDir); err != nil {
@@ -102,14 +108,24 @@ func (c *Copier) Run(ctx context.Context, plan *Plan) error {
 
 func (it *item) needsStaging() bool { return it.taken && !urlpath.IsPlain(it.To) }
 
+func (it *item) weight() int64 {
+	switch {
+	case it.Size > largeSize:
+		return largeWeight
+	case it.Size <= tinySize && urlpath.IsPlain(it.From) && !urlpath.IsPlain(it.To) && !it.needsStaging():
+		return 1
+	}
+	return usualWeight
+}
+
 // each does some work in parallel, up to its first error.
-func each[T any](ctx context.Context, all []T, isLarge func(T) bool, do func(context.Context, T) error) error {
+func each[T any](ctx context.Context, all []T, weigh func(T) int64, do func(context.Context, T) error) error {
 	group, working := errgroup.WithContext(ctx)
 	room := semaphore.NewWeighted(atOnce)
 	for _, one := range all {
-		weight := int64(1)
-		if isLarge != nil && isLarge(one) {
-			weight = largeWeight
+		weight := int64(usualWeight)
+		if weigh != nil {
+			weight = weigh(one)
 		}
 		if room.Acquire(working, weight) != nil {
 			break
@@ -169,7 +185,7 @@ func (c *Copier) copyFile(ctx context.Context, it *item) error {
 	if it.From == Stream {
 		err = Drain(ctx, counted{target, &c.CopiedBytes}, c.Stdin)
 	} else {
-		it.read, err = send(ctx, c.Files, counted{target, &c.CopiedBytes}, it.From)
+		it.read, err = send(ctx, c.Files, counted{target, &c.CopiedBytes}, it.From, blockSize)
 	}
 	if err != nil {
 		return err
@@ -239,15 +255,15 @@ func (c counted) Write(data []byte) (int, error) {
 	return n, err
 }
 
-var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
+var blocks = sync.Pool{New: func() any { return new([sendSize]byte) }}
 
 // Send writes a regular file's bytes to w. It fails if they are not those of one version of the file.
 func Send(ctx context.Context, files dfs.FileSystem, w io.Writer, path string) error {
-	_, err := send(ctx, files, w, path)
+	_, err := send(ctx, files, w, path, sendSize)
 	return err
 }
 
-func send(ctx context.Context, files dfs.FileSystem, w io.Writer, path string) (before stamp, err error) {
+func send(ctx context.Context, files dfs.FileSystem, w io.Writer, path string, step int) (before stamp, err error) {
 	if urlpath.IsPlain(path) { // a cluster's files never change
 		if before, err = stampOf(path); err != nil {
 			return before, err
@@ -267,10 +283,10 @@ func send(ctx context.Context, files dfs.FileSystem, w io.Writer, path string) (
 	if err != nil {
 		return before, err
 	}
-	block := blocks.Get().(*[blockSize]byte)
+	block := blocks.Get().(*[sendSize]byte)
 	defer blocks.Put(block)
 	for at := int64(0); ctx.Err() == nil; {
-		n, err := file.ReadAt(block[:], at)
+		n, err := file.ReadAt(block[:step], at)
 		ended := err == io.EOF //nolint:errorlint // only the bare one is the file's end
 		if err != nil && !ended {
 			return before, err
