@@ -204,7 +204,7 @@ steps:
 
 	s.write("in.gz", packed.String()[:packed.Len()-100])
 	failure := s.fail(strings.Replace(job, "wc -l}", "wc -l, output: other}", 1), Options{})
-	if task, ok := errors.AsType[*TaskError](failure); !ok || task.Phase != streaming.Expand || failure.Step != "a" {
+	if task, ok := errors.AsType[*TaskError](failure); !ok || task.Phase != streaming.Expand || failure.Step != task.Step || !strings.Contains(task.Cause, "cut short") {
 		t.Errorf("got %#v (%[1]v)", failure)
 	}
 }
