@@ -123,6 +123,7 @@ def msgpack_copy(runner: Runner) -> bool:
     (text, text_digest), (binary, binary_digest) = runner.in_turn(
         (runner.job("text", copy), lines),
         (runner.job("msgpack", copy | {"records": "msgpack", "io": "msgpack"}), packed),
+        rehearse=True,
     )
     sort = 'sort --stable -k1,1 "$IN"/* | tee sorted'
     limits.check("the sorted text", text_digest, runner.digest_of(sort, lines))

@@ -78,7 +78,7 @@ type Host struct {
 type Shuffled struct {
 	// MapOutputs are the winning maps' chunks in order of split.
 	MapOutputs []chunk.ID
-	// Cuts are from [ChooseCuts], if the step is partitioned by ranges.
+	// Cuts are from [shuffle.ChooseCuts], if the step is partitioned by ranges.
 	Cuts [][]byte
 }
 

@@ -66,11 +66,6 @@ func (s *Step) cutBetween() func(key []byte) []byte {
 	return keys.GroupOf(s.Shuffle)
 }
 
-// ChooseCuts returns [Shuffled.Cuts] for the Samples of a step's winning maps.
-func ChooseCuts(samples []shuffle.Samples, reducers int) [][]byte {
-	return shuffle.ChooseCuts(samples, reducers)
-}
-
 func (s *sorter) WriteBatch(batch *frame.Batch) error {
 	encoded, err := s.encoder.Encode(batch)
 	if err != nil {
