@@ -14,10 +14,9 @@ type nearby struct {
 	// lines are in the order in which they were made.
 	lines   []*line
 	waiting int
-	// idle says that there has been room, since idleFrom, which none of them was
-	// given, and overdue that a tick has found that to be too long.
-	idle, overdue bool
-	idleFrom      time.Duration
+	// idle says that every tick since idleFrom has found room that none of them was given.
+	idle     bool
+	idleFrom time.Duration
 }
 
 // line has its largest task first. One that has started from another line is passed over.
@@ -47,8 +46,6 @@ func (n *nearby) add(t *task) {
 	n.waiting++
 }
 
-func (n *nearby) tick(now time.Duration) { n.overdue = n.idle && now >= n.idleFrom+localityWait }
-
 // first returns nil for a line that is nil or has run out.
 func (l *line) first() *task {
 	if l == nil || l.waiting == 0 {
@@ -69,31 +66,21 @@ func (s *Scheduler) startFromLine(t *task, m *member) {
 	s.start(t, m)
 }
 
-// startNearby gives each agent with room the maps whose input it holds, and then
-// gives what room is left to those that would wait long. It returns ahead, with one that still waits.
-func (s *Scheduler) startNearby(step *step, ahead []claim) []claim {
+// startNearby gives each agent with room the maps whose input it holds, and what
+// room is left to those that would wait long. It returns ahead, with one that still waits.
+func (s *Scheduler) startNearby(step *step, ahead []claim, ticks bool) []claim {
 	n := &step.nearby
 	for n.waiting > 0 && s.hasRoom() {
-		a := s.pool.roomiest(Load{Slots: 1}, func(a *agent) bool {
-			t := n.byHost[a.Host].first()
-			if t == nil {
-				return false
-			}
-			c := s.claim(t)
-			return c.admits(s.roster.members[a.number], ahead)
-		})
-		if a == nil {
-			break
+		if m := s.homeWithRoom(n, ahead); m != nil {
+			s.startFromLine(n.byHost[m.Host].first(), m)
+			continue
 		}
-		s.startFromLine(n.byHost[a.Host].first(), s.roster.members[a.number])
-	}
-	for n.waiting > 0 && s.hasRoom() {
-		if !n.idle {
+		if ticks && !n.idle {
 			n.idle, n.idleFrom = true, s.now
 		}
 		longest, isLong := s.longestLine(n)
 		c := s.claim(longest.first())
-		if !isLong && !n.overdue {
+		if !isLong && (!ticks || s.now < n.idleFrom+localityWait) {
 			return append(ahead, c)
 		}
 		m := s.place(&c, ahead)
@@ -102,8 +89,24 @@ func (s *Scheduler) startNearby(step *step, ahead []claim) []claim {
 		}
 		s.startFromLine(c.task, m)
 	}
-	n.idle, n.overdue = false, false
+	n.idle = n.idle && !ticks
 	return ahead
+}
+
+// homeWithRoom returns an agent that admits the first task of its own host's line, or nil.
+func (s *Scheduler) homeWithRoom(n *nearby, ahead []claim) *member {
+	a := s.pool.roomiest(Load{Slots: 1}, func(a *agent) bool {
+		t := n.byHost[a.Host].first()
+		if t == nil {
+			return false
+		}
+		c := s.claim(t)
+		return c.admits(s.roster.members[a.number], ahead)
+	})
+	if a == nil {
+		return nil
+	}
+	return s.roster.members[a.number]
 }
 
 // longestLine returns the line that is furthest from what its host can start in one

@@ -118,10 +118,10 @@ func (s *Scheduler) nearest(c *claim, ahead []claim) (best *member) {
 }
 
 // startWaiting fills the agents' room, and reports whether room is left that no task waits for.
-func (s *Scheduler) startWaiting() (idle bool) {
+func (s *Scheduler) startWaiting(ticks bool) (idle bool) {
 	var ahead []claim
 	for _, step := range s.steps {
-		ahead = s.startNearby(step, s.startReady(step, ahead))
+		ahead = s.startNearby(step, s.startReady(step, ahead), ticks)
 	}
 	if s.blocked = nil; len(ahead) > 0 {
 		s.blocked = &ahead[0]

@@ -99,16 +99,13 @@ func (s *Scheduler) Handle(now time.Duration, event Event) []Action {
 		s.allow(event)
 	case Tick:
 		s.endPauses()
-		for _, step := range s.steps {
-			step.nearby.tick(now)
-		}
 	}
 	if s.aborted == nil && len(s.roster.members) > 0 {
 		s.startCopies()
 		for s.advance() {
 			s.startCopies()
 		}
-		if _, ticks := event.(Tick); s.startWaiting() && ticks {
+		if _, ticks := event.(Tick); s.startWaiting(ticks) && ticks {
 			s.startTwins()
 		}
 	}

@@ -166,7 +166,8 @@ func TestScriptsOfLocality(t *testing.T) {
 			join b 1 0 ->
 			ready Am   -> Am0.0@a
 			at 0.5     ->
-			at 1       -> Am1.0@b`},
+			at 1       ->
+			at 1.5     -> Am1.0@b`},
 		"a long line is shared at once": {[]scripted{{maps: near("a", "a", "a", "a")}}, `
 			join a 1 0 -> prepare:Am
 			join b 1 0 ->
