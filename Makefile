@@ -37,7 +37,7 @@ test:
 	go test -count=1 $(PACKAGES)
 
 test-all: $(HADOOP) $(PYTHON_MSGPACK)/installed $(NODE_MSGPACK)/installed
-	.ci/need python3 util-linux mount hostname iproute2 openssh-client openssh-server tcsh
+	.ci/need python3 util-linux mount hostname iproute2 openssh-client openssh-server tcsh zsh busybox
 	PATH="$(CURDIR)/$(PYTHON_MSGPACK)/bin:$$PATH" NODE_PATH="$(CURDIR)/$(NODE_MSGPACK)/node_modules" \
 		go test -count=1 -timeout 30m -tags full $(PACKAGES)
 
