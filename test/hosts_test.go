@@ -146,9 +146,9 @@ func TestJobGoesOnWithoutAHostThatCannotJoin(t *testing.T) {
 			c.runWithout(`rare`, "-c", "./combine.rare")
 		},
 		"setup fails": func(c *cluster) {
-			c.hosts[0].install("activate", "")
-			c.hosts[2].install("activate", "")
-			c.runWithout(`setup|activate`, "--setup", ". activate")
+			c.hosts[0].install("rare-setup", "")
+			c.hosts[2].install("rare-setup", "")
+			c.runWithout(`rare-setup`, "--setup", ". rare-setup")
 		},
 		"the launcher fails": func(c *cluster) {
 			launcher := filepath.Join(c.signals, "launcher")
