@@ -120,8 +120,6 @@ func (r *run) describe() Plan {
 	for _, host := range r.reportHosts() {
 		if host.Problem == "" {
 			plan.Hosts = append(plan.Hosts, host.Host)
-		} else {
-			plan.Absent = append(plan.Absent, host)
 		}
 	}
 	if r.record != nil {

@@ -43,8 +43,6 @@ type Plan struct {
 	// Hosts are those that have joined so far. Remote says that they are not this machine.
 	Hosts  []Host
 	Remote bool
-	// Absent are those that could not join.
-	Absent []HostReport
 }
 
 // Host is a host that has joined a job.

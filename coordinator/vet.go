@@ -19,7 +19,7 @@ import (
 func (a *attempt) vet(event proto.Event) error {
 	pieces := event.Pieces
 	if result := event.Result; result != nil {
-		if event.Failure != nil || result.Chunk != "" && !isChunk(result.Chunk.Path()) {
+		if event.Failure != nil || result.Chunk != "" && !result.Chunk.IsValid() {
 			return errors.New("its result makes no sense")
 		}
 		pieces = slices.Concat(pieces, result.Pieces)
@@ -41,7 +41,7 @@ func (a *attempt) vet(event proto.Event) error {
 
 func isChunk(name string) bool {
 	id, ok := chunk.IDOf(name)
-	return ok && filepath.IsLocal(string(id)) && !strings.Contains(string(id), "/")
+	return ok && id.IsValid()
 }
 
 func isBeneath(name, dir string) bool {

@@ -24,6 +24,11 @@ import (
 // ID names a chunk. The zero ID names none.
 type ID string
 
+// IsValid reports whether id can name a chunk, and so nothing outside a store.
+func (id ID) IsValid() bool {
+	return filepath.IsLocal(string(id)) && !strings.Contains(string(id), "/")
+}
+
 // ErrCorrupt marks a chunk that does not hold what was written.
 var ErrCorrupt = errors.New("corrupt chunk")
 
@@ -102,7 +107,7 @@ func (s *Store) List() ([]ID, error) {
 }
 
 func (s *Store) path(id ID) (string, error) {
-	if !filepath.IsLocal(string(id)) || strings.Contains(string(id), "/") {
+	if !id.IsValid() {
 		return "", fmt.Errorf("%q is not a chunk's id", id)
 	}
 	return filepath.Join(s.dir, string(id)), nil
