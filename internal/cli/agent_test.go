@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,8 +34,21 @@ func TestAgentEndsWithStdin(t *testing.T) {
 		var stderr strings.Builder
 		command := exec.Command(self, strings.Fields(test.args)...)
 		command.Env, command.Stderr = append(os.Environ(), "GOMR_SITE="+test.site), &stderr
-		stdout, err := command.Output()
-		wantText(t, string(stdout), launch.AgentMarker+"\n")
+		stdin, stdinErr := command.StdinPipe()
+		stdout, stdoutErr := command.StdoutPipe()
+		if err := errors.Join(stdinErr, stdoutErr, command.Start()); err != nil {
+			t.Fatal(err)
+		}
+		want := launch.AgentMarker + "\n"
+		if test.reason == "" {
+			want += "gomr link 2\n"
+		}
+		// Stdin ends only after the link's greeting, which it would else race.
+		first, firstErr := io.ReadAll(io.LimitReader(stdout, int64(len(want))))
+		closeErr := stdin.Close()
+		rest, restErr := io.ReadAll(stdout)
+		err := errors.Join(firstErr, closeErr, restErr, command.Wait())
+		wantText(t, string(first)+string(rest), want)
 		if (err != nil) != (test.reason != "") || !strings.Contains(stderr.String(), test.reason) || err != nil && strings.Count(stderr.String(), "\n") != 1 {
 			t.Errorf("%+v: %v, with stderr %q", test, err, stderr.String())
 		}
